@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"bytes"
 	"context"
 	"slices"
 
@@ -33,15 +34,41 @@ func packByPartition(configSequence uint64, deliveries []*record.Delivery) (mess
 	}
 	for partition, members := range byPartition {
 		for pack := range batch.Split(members, maxPack, SizeOf) {
+			dropRepeatedBodies(pack)
 			messages = append(messages, encode(deliveryDurable(partition).filter, &record.DeliveryPack{ConfigSequence: configSequence, Deliveries: pack}))
+			restoreBodies(pack)
 		}
 	}
 	return messages
 }
 
+// dropRepeatedBodies leaves an event's body only with the first of its deliveries in a row.
+func dropRepeatedBodies(pack []*record.Delivery) {
+	for i := len(pack) - 1; i > 0; i-- {
+		if bytes.Equal(pack[i].Body, pack[i-1].Body) {
+			pack[i].Body = nil
+		}
+	}
+}
+
+func restoreBodies(pack []*record.Delivery) {
+	for i := 1; i < len(pack); i++ {
+		if len(pack[i].Body) == 0 {
+			pack[i].Body = pack[i-1].Body
+		}
+	}
+}
+
+// deliveryPack decodes a message of DELIVERIES, whose members may share a body.
+func deliveryPack(m message) (*record.DeliveryPack, error) {
+	pack, err := decodeAs[record.DeliveryPack](m)
+	restoreBodies(pack.GetDeliveries())
+	return pack, err
+}
+
 // Deliveries is the fresh deliveries of one partition.
 func (s *Store) Deliveries(partition int) *Feed[*record.DeliveryPack] {
-	return newFeed(s, deliveryDurable(partition), decodeAs[record.DeliveryPack])
+	return newFeed(s, deliveryDurable(partition), deliveryPack)
 }
 
 // SizeOf is about what a delivery takes, on disk or in memory.

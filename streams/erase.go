@@ -61,7 +61,7 @@ func (s *Store) ScanStoredEvents(ctx context.Context, through uint64, visit func
 // ScanCopies visits the deliveries that ROUTED, DELIVERIES, RETRIES and LANES hold, even
 // those that have moved on. One of ROUTED stands for all its endpoints, and names none.
 func (s *Store) ScanCopies(ctx context.Context, visit func(*record.Delivery)) error {
-	packed := decoding(decodeAs[record.DeliveryPack], func(pack *record.DeliveryPack) error {
+	packed := decoding(deliveryPack, func(pack *record.DeliveryPack) error {
 		for _, d := range pack.Deliveries {
 			visit(d)
 		}

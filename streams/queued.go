@@ -91,7 +91,7 @@ func (s *Store) scanDead(ctx context.Context, visit func(Queued)) error {
 
 // visitPack visits the members of a pack of deliveries, from an index on.
 func visitPack(m message, from int, visit func(Queued)) error {
-	return decoding(decodeAs[record.DeliveryPack], func(pack *record.DeliveryPack) error {
+	return decoding(deliveryPack, func(pack *record.DeliveryPack) error {
 		for _, d := range pack.Deliveries[min(from, len(pack.Deliveries)):] {
 			visit(queuedOf(d))
 		}

@@ -53,6 +53,8 @@ type Store struct {
 	feeds sync.Map
 	// acked is set by each acknowledgement, so that an idle store is seldom tidied.
 	acked atomic.Bool
+	// consumed counts the bytes that feeds have handed over since it was last tidied.
+	consumed atomic.Uint64
 }
 
 // Open connects, checks the store's format, and creates or updates every stream

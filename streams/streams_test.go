@@ -121,7 +121,7 @@ func TestAQueueIsTrimmedOnlyBehindEveryConsumer(t *testing.T) {
 		})
 		stop()
 		feed.Close()
-		require.NoError(t, s.tidy(t.Context(), map[string]uint64{}, true))
+		require.NoError(t, newTidier(s).tidy(t.Context(), true))
 		state, err := s.state(t.Context(), deliveriesStream, "")
 		require.NoError(t, err)
 		return state.Msgs

@@ -15,7 +15,7 @@ import (
 
 const (
 	tidyEvery = time.Second
-	// A trim holds up its queue for some milliseconds. So while work goes on, it waits for
+	// Tidying holds up deliveries for some milliseconds. So while work goes on, it waits for
 	// a file's worth, or less under a low ceiling, but for no more than so many rounds.
 	trimFrom, trimFromCeilingShare, trimWithin = 8 << 20, 128, 30
 )
@@ -27,7 +27,7 @@ var errPutOff = errors.New("the trim was put off")
 // Tidy runs until ctx ends. It saves how far each consumer has got, so that one
 // that is deleted resumes there, and trims the queues behind their consumers.
 func (s *Store) Tidy(ctx context.Context) error {
-	saved := map[string]uint64{}
+	t := newTidier(s)
 	ticker := time.NewTicker(tidyEvery)
 	defer ticker.Stop()
 	// One more round follows the last acknowledgement, which the server may not
@@ -43,16 +43,30 @@ func (s *Store) Tidy(ctx context.Context) error {
 		if !acked && !again && !due {
 			continue
 		}
-		err := s.tidy(ctx, saved, !acked || due)
-		if errors.Is(err, errPutOff) {
-			again = true
-		} else if again = acked || err != nil; err != nil && ctx.Err() == nil && s.nc.IsConnected() {
+		if again = true; acked && !due && s.consumed.Load() < t.worthwhile {
+			continue
+		}
+		s.consumed.Store(0)
+		err := t.tidy(ctx, !acked || due)
+		if again = acked || err != nil; err != nil && !errors.Is(err, errPutOff) && ctx.Err() == nil && s.nc.IsConnected() {
 			s.log.Warn().Err(err).Msg("could not trim the queues")
 		}
 	}
 }
 
-func (s *Store) tidy(ctx context.Context, saved map[string]uint64, thoroughly bool) error {
+// tidier is what one round of tidying leaves to the next.
+type tidier struct {
+	store *Store
+	// saved is each consumer's ack floor when its position was last saved.
+	saved map[string]uint64
+	// worthwhile is the bytes of work that call for a round.
+	worthwhile uint64
+}
+
+func newTidier(s *Store) *tidier { return &tidier{store: s, saved: map[string]uint64{}} }
+
+func (t *tidier) tidy(ctx context.Context, thoroughly bool) error {
+	s := t.store
 	states, consumers, err := s.survey(ctx)
 	if err != nil {
 		return err
@@ -63,7 +77,7 @@ func (s *Store) tidy(ctx context.Context, saved map[string]uint64, thoroughly bo
 	keep := map[string]uint64{routedStream: math.MaxUint64, deliveriesStream: math.MaxUint64}
 	for _, d := range durables() {
 		info, needed := consumers[d.name], uint64(0)
-		hasMoved := info != nil && info.AckFloor.Consumer > 0 && info.AckFloor.Stream != saved[d.name]
+		hasMoved := info != nil && info.AckFloor.Consumer > 0 && info.AckFloor.Stream != t.saved[d.name]
 		if _, queue := keep[d.stream]; hasMoved || info != nil && queue && states[d.stream].Msgs > 0 {
 			if needed, err = s.floor(ctx, d, info, states[d.stream].LastSeq); err != nil {
 				return err
@@ -82,17 +96,14 @@ func (s *Store) tidy(ctx context.Context, saved map[string]uint64, thoroughly bo
 	if _, err := s.append(ctx, stateStream, positions, false); err != nil {
 		return err
 	}
-	maps.Copy(saved, moved)
-	var worthTrimming uint64
-	if !thoroughly {
-		events, err := s.streams[eventsStream].Info(ctx)
-		if err != nil {
-			return unavailable(err)
-		}
-		worthTrimming = min(trimFrom, uint64(events.Config.MaxBytes)/trimFromCeilingShare) // No ceiling is -1, and so vast.
+	maps.Copy(t.saved, moved)
+	events, err := s.streams[eventsStream].Info(ctx)
+	if err != nil {
+		return unavailable(err)
 	}
+	t.worthwhile = min(trimFrom, uint64(events.Config.MaxBytes)/trimFromCeilingShare) // No ceiling is -1, and so vast.
 	for stream, before := range keep {
-		if states[stream].Bytes > worthTrimming && before > states[stream].FirstSeq {
+		if size := states[stream].Bytes; (thoroughly && size > 0 || size > t.worthwhile) && before > states[stream].FirstSeq {
 			if err := s.purge(ctx, stream, "", before); err != nil {
 				return err
 			}
