@@ -2,6 +2,7 @@ package streams
 
 import (
 	"context"
+	"slices"
 
 	"github.com/nats-io/nats.go"
 	"google.golang.org/protobuf/proto"
@@ -59,6 +60,24 @@ func (s *Store) AnnounceCrowding() { _ = s.nc.Publish(crowdedSubject, nil) }
 // WatchCrowding passes on each announcement until the returned function is called.
 func (s *Store) WatchCrowding(heard func()) (stop func(), err error) {
 	return s.listen(crowdedSubject, "", func(*nats.Msg) { heard() })
+}
+
+// announceParking tells fan-out of endpoints that are behind. It is only a hint.
+func (s *Store) announceParking(endpointIDs []string) {
+	const atOnce = 4096
+	for ids := range slices.Chunk(endpointIDs, atOnce) {
+		_ = s.nc.PublishMsg(encode(parkingSubject, &record.Parking{EndpointIds: ids}).message())
+	}
+}
+
+// WatchParking passes on each announcement until the returned function is called.
+func (s *Store) WatchParking(heard func(endpointIDs []string)) (stop func(), err error) {
+	return s.listen(parkingSubject, "", func(msg *nats.Msg) {
+		var parking record.Parking
+		if proto.Unmarshal(msg.Data, &parking) == nil {
+			heard(parking.EndpointIds)
+		}
+	})
 }
 
 func (s *Store) listen(subject, group string, handle nats.MsgHandler) (stop func(), err error) {

@@ -33,6 +33,7 @@ var (
 	signerDurable  = durable{"signer", routedStream, routedLiveSubject, "signer", 128, 1 << 16}
 	wideDurable    = durable{"signer-wide", routedStream, routedWideSubject, "signer", 16, 1 << 16}
 	bulkDurable    = durable{"signer-bulk", routedStream, routedBulkSubject, "signer", 16, 1 << 16}
+	lateDurable    = durable{"signer-late", routedStream, routedLateSubject, "signer", 128, 1 << 16}
 	healthDurable  = durable{"health", attemptsStream, troubledPrefix + "*", "health", 256, 1 << 16}
 	noticesDurable = durable{"notices", configStream, "", "notices", 256, 1 << 16}
 	jobsDurable    = durable{"jobs", jobsStream, jobQueuedPrefix + "*", "jobs", 16, 1 << 16}
@@ -49,7 +50,7 @@ func retryDurable(partition int) durable {
 }
 
 func durables() []durable {
-	all := []durable{fanoutDurable, signerDurable, wideDurable, bulkDurable, healthDurable, noticesDurable, jobsDurable}
+	all := []durable{fanoutDurable, signerDurable, wideDurable, bulkDurable, lateDurable, healthDurable, noticesDurable, jobsDurable}
 	for partition := range Partitions {
 		all = append(all, deliveryDurable(partition), retryDurable(partition))
 	}

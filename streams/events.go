@@ -78,9 +78,6 @@ func (e StoredEvent) Envelope() (event.Envelope, error) {
 	return event.FromMessage(e.Type, e.Message, e.Sequence, e.Stored)
 }
 
-// Events is what fan-out consumes.
-func (s *Store) Events() *Feed[StoredEvent] { return newFeed(s, fanoutDurable, storedEvent) }
-
 // EventBounds are the ends of EVENTS. While it is empty, First is past Last.
 type EventBounds struct {
 	First, Last         uint64

@@ -3,6 +3,7 @@ package streams
 import (
 	"context"
 	"errors"
+	"iter"
 	"sync/atomic"
 	"time"
 
@@ -25,7 +26,9 @@ type Feed[T any] struct {
 	decode func(message) (T, error)
 	// weigh returns the bytes that handling a record involves, if those can be
 	// many more than its own.
-	weigh   func(T) int
+	weigh func(T) int
+	// linger is how long Process waits for a full batch.
+	linger  time.Duration
 	mending atomic.Bool
 }
 
@@ -110,35 +113,49 @@ func (f *Feed[T]) handOver(msg jetstream.Msg, handle func(T, *Receipt, int)) {
 // the call until it succeeds, and only then acknowledges. It finishes what was
 // fetched when ctx ends, and closes the feed.
 func (f *Feed[T]) Process(ctx context.Context, handle func(context.Context, []T) error) {
+	defer f.Close()
+	grace, cancel := Grace(ctx)
+	defer cancel()
+	for items, ack := range f.batches(ctx) {
+		if f.store.Insist(grace, "run "+f.durable.name, func() error { return finalIfFull(ctx, handle(grace, items)) }) == nil {
+			ack()
+		}
+	}
+}
+
+// batches yields whatever has arrived meanwhile, and how to acknowledge it, until ctx has
+// ended and all that was fetched is handed over. The loop must not be left early.
+func (f *Feed[T]) batches(ctx context.Context) iter.Seq2[[]T, func()] {
 	type work struct {
 		item    T
 		receipt *Receipt
 	}
-	defer f.Close()
-	grace, cancel := Grace(ctx)
-	defer cancel()
-
-	queue := batch.NewQueue[work]()
-	go func() {
-		defer queue.Close()
-		f.receive(ctx, func(item T, receipt *Receipt, size int) {
-			if f.weigh != nil {
-				size = f.weigh(item)
+	return func(yield func([]T, func()) bool) {
+		queue := batch.NewQueue[work]()
+		go func() {
+			defer queue.Close()
+			f.receive(ctx, func(item T, receipt *Receipt, size int) {
+				if f.weigh != nil {
+					size = f.weigh(item)
+				}
+				queue.Push(work{item, receipt}, max(size, 256))
+				queue.WaitBelow(maxBatch)
+			})
+		}()
+		for queue.Wait() {
+			if f.linger > 0 {
+				queue.Fill(maxBatch, f.linger)
 			}
-			queue.Push(work{item, receipt}, max(size, 256))
-			queue.WaitBelow(maxBatch)
-		})
-	}()
-	for queue.Wait() {
-		taken := queue.Take(maxBatch)
-		items := make([]T, len(taken))
-		for i, w := range taken {
-			items[i] = w.item
-		}
-		if f.store.Insist(grace, "run "+f.durable.name, func() error { return finalIfFull(ctx, handle(grace, items)) }) == nil {
-			for _, w := range taken {
-				w.receipt.Ack()
+			taken := queue.Take(maxBatch)
+			items, receipts := make([]T, len(taken)), make([]*Receipt, len(taken))
+			for i, w := range taken {
+				items[i], receipts[i] = w.item, w.receipt
 			}
+			yield(items, func() {
+				for _, receipt := range receipts {
+					receipt.Ack()
+				}
+			})
 		}
 	}
 }

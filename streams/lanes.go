@@ -16,8 +16,8 @@ import (
 	"github.com/maildeck-webhooks/maildeck/proto/record"
 )
 
-// maxLanePack is small because each lane that is being read has a pack in memory.
-const maxLanePack = 64 << 10
+// MaxLanePack is small because each lane that is being read has a pack in memory.
+const MaxLanePack = 64 << 10
 
 // Lane is one queue on LANES. It has no consumer: its owner reads it by sequence
 // and saves a position.
@@ -62,12 +62,17 @@ func parseLane(tokens string) (Lane, error) {
 func (s *Store) Park(ctx context.Context, parked map[Lane][]*record.Delivery) (map[Lane]uint64, error) {
 	var messages []outgoing
 	var lanes []Lane
+	var endpointIDs []string
 	for lane, deliveries := range parked {
-		for pack := range batch.Split(deliveries, maxLanePack, SizeOf) {
+		if lane.EndpointID != "" {
+			endpointIDs = append(endpointIDs, lane.EndpointID)
+		}
+		for pack := range batch.Split(deliveries, MaxLanePack, SizeOf) {
 			messages = append(messages, encode(lanesPrefix+lane.tokens(), &record.DeliveryPack{Deliveries: pack}))
 			lanes = append(lanes, lane)
 		}
 	}
+	s.announceParking(endpointIDs)
 	results, err := s.append(ctx, lanesStream, messages, false)
 	tails := make(map[Lane]uint64, len(parked))
 	for i, r := range results {

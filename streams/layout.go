@@ -43,6 +43,7 @@ const (
 	routedLiveSubject = "maildeck.routed.live"        //
 	routedWideSubject = "maildeck.routed.wide"        //
 	routedBulkSubject = "maildeck.routed.bulk"        //
+	routedLateSubject = "maildeck.routed.late"        //
 	deliveriesPrefix  = "maildeck.deliveries."        // <partition>
 	retriesPrefix     = "maildeck.retries."           // <partition>
 	lanesPrefix       = "maildeck.lanes."             // <partition>.endpoint.<id> or <partition>.wait.<ms>
@@ -70,6 +71,7 @@ const (
 	signSubject     = "maildeck.calls.sign"
 	progressSubject = "maildeck.calls.progress"
 	crowdedSubject  = "maildeck.calls.crowded"
+	parkingSubject  = "maildeck.calls.parking"
 	inboxPrefix     = "maildeck.inbox"
 )
 
@@ -94,7 +96,7 @@ func layout(opts Options) []jetstream.StreamConfig {
 	configs := []jetstream.StreamConfig{
 		{Name: configStream, Subjects: []string{configSubject, snapshotSubject}, Metadata: map[string]string{formatKey: strconv.Itoa(FormatVersion)}},
 		{Name: eventsStream, Subjects: []string{eventsPrefix + ">"}, Duplicates: opts.DuplicateWindow},
-		{Name: routedStream, Subjects: []string{routedLiveSubject, routedWideSubject, routedBulkSubject, sealSubject(routedStream)}},
+		{Name: routedStream, Subjects: []string{routedLiveSubject, routedWideSubject, routedBulkSubject, routedLateSubject, sealSubject(routedStream)}},
 		{Name: deliveriesStream, Subjects: []string{deliveriesPrefix + "*"}},
 		{Name: retriesStream, Subjects: []string{retriesPrefix + "*"}},
 		{Name: lanesStream, Subjects: []string{lanesPrefix + ">"}, AllowDirect: true},

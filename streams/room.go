@@ -64,7 +64,7 @@ func (s *Store) Usage(ctx context.Context) (u Usage, err error) {
 			unrouted := s.unfinished(ctx, info.State, fanoutDurable)
 			u.Uncopied += share(info.State, unrouted) + copyOverhead*unrouted
 		case routedStream:
-			u.Uncopied += share(info.State, s.unfinished(ctx, info.State, signerDurable, wideDurable, bulkDurable))
+			u.Uncopied += share(info.State, s.unfinished(ctx, info.State, signerDurable, wideDurable, bulkDurable, lateDurable))
 			u.Queued += info.State.Bytes
 		case deliveriesStream, lanesStream:
 			u.Queued += info.State.Bytes

@@ -2,7 +2,9 @@ package streams
 
 import (
 	"context"
-	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/maildeck-webhooks/maildeck/pkg/batch"
 	"github.com/maildeck-webhooks/maildeck/proto/record"
@@ -11,61 +13,40 @@ import (
 // AppendRouted queues events for signing, and then records on ATTEMPTS where they
 // go. The config sequence is what the routing saw.
 func (s *Store) AppendRouted(ctx context.Context, configSequence uint64, events []*record.Routed) error {
-	return s.AppendFanOut(ctx, configSequence, nil, events)
+	// In this order, a routing proves that its deliveries were queued.
+	if err := s.QueueRouted(ctx, configSequence, events, func(string) bool { return false }); err != nil {
+		return err
+	}
+	return s.appendRoutings(ctx, events)
 }
 
-// AppendFanOut is AppendRouted for the events that fan-out has taken from EVENTS.
-// Those that are not routed get a routing to no endpoint, which tells them from
-// one that it skipped.
-func (s *Store) AppendFanOut(ctx context.Context, configSequence uint64, taken []StoredEvent, routed []*record.Routed) error {
-	var messages, records []outgoing
-	for subject, members := range bySigningQueue(routed) {
+// QueueRouted is the first half of AppendRouted, for a handler of FanOut. Behind reports
+// whether an endpoint's deliveries are being parked.
+func (s *Store) QueueRouted(ctx context.Context, configSequence uint64, events []*record.Routed, behind func(endpointID string) bool) error {
+	var messages []outgoing
+	queues := bySigningQueue(events, behind)
+	for subject, members := range queues {
 		for pack := range batch.Split(members, maxPack, routedWeight) {
 			messages = append(messages, encode(subject, &record.RoutedPack{ConfigSequence: configSequence, Events: pack}))
 		}
 	}
-	all := slices.Concat(routed, unrouted(taken, routed))
-	for part := range batch.Split(all, maxPack, func(e *record.Routed) int { return 96 + 32*len(e.EndpointIds) }) {
-		records = append(records, encode(routineSubject, &record.OutcomePack{Routings: routingsOf(part)}))
-	}
-	// In this order, a routing proves that its deliveries were queued.
 	if _, err := s.append(ctx, routedStream, messages, false); err != nil {
 		return err
 	}
-	_, err := s.append(ctx, attemptsStream, records, false)
-	return err
-}
-
-// unrouted returns the taken events that the routed, which are in the same order,
-// leave out. They name no application, as theirs may be any bytes.
-func unrouted(taken []StoredEvent, routed []*record.Routed) (left []*record.Routed) {
-	for _, e := range taken {
-		if len(routed) > 0 && routed[0].EventSequence == e.Sequence {
-			routed = routed[1:]
-		} else {
-			left = append(left, &record.Routed{EventSequence: e.Sequence})
-		}
+	// Late events stand in front of nobody's, so their publishers need not wait for them.
+	through := map[string]uint64{}
+	for _, e := range queues[routedLateSubject] {
+		through[e.Application] = e.EventSequence
 	}
-	return left
-}
-
-// routingsOf gives one routing to each stretch of events that go the same way.
-func routingsOf(events []*record.Routed) (routings []*record.Routing) {
-	var last *record.Routing
-	for _, e := range events {
-		if last == nil || last.Run != e.Run || !slices.Equal(last.EndpointIds, e.EndpointIds) {
-			last = &record.Routing{Application: e.Application, EndpointIds: e.EndpointIds, Run: e.Run}
-			routings = append(routings, last)
-		}
-		last.EventSequences = append(last.EventSequences, e.EventSequence)
-	}
-	return routings
+	s.AnnounceProgress(through)
+	return nil
 }
 
 // bySigningQueue sets apart what would stand in front of others' events: as bulk, the work
 // of jobs and of applications that bring many deliveries at once; and as wide, an event
-// for so many endpoints that it costs a sync in most partitions.
-func bySigningQueue(events []*record.Routed) map[string][]*record.Routed {
+// for so many endpoints that it costs a sync in most partitions. If so many are behind, their
+// part is late: it would only wait, and so can wait to share those syncs.
+func bySigningQueue(events []*record.Routed, behind func(string) bool) map[string][]*record.Routed {
 	const bulkFrom = 1000
 	deliveries := map[string]int{}
 	for _, e := range events {
@@ -73,15 +54,37 @@ func bySigningQueue(events []*record.Routed) map[string][]*record.Routed {
 	}
 	queues := map[string][]*record.Routed{}
 	for _, e := range events {
-		subject := routedLiveSubject
 		if e.Background || deliveries[e.Application] > bulkFrom {
-			subject = routedBulkSubject
-		} else if len(e.EndpointIds) > Partitions {
-			subject = routedWideSubject
+			queues[routedBulkSubject] = append(queues[routedBulkSubject], e)
+			continue
 		}
-		queues[subject] = append(queues[subject], e)
+		if len(e.EndpointIds) > Partitions {
+			var late, prompt []string
+			for _, id := range e.EndpointIds {
+				if behind(id) {
+					late = append(late, id)
+				} else {
+					prompt = append(prompt, id)
+				}
+			}
+			if len(late) > Partitions {
+				queues[routedLateSubject] = append(queues[routedLateSubject], narrowed(e, late))
+				e = narrowed(e, prompt)
+			}
+		}
+		if len(e.EndpointIds) > Partitions {
+			queues[routedWideSubject] = append(queues[routedWideSubject], e)
+		} else if len(e.EndpointIds) > 0 {
+			queues[routedLiveSubject] = append(queues[routedLiveSubject], e)
+		}
 	}
 	return queues
+}
+
+func narrowed(e *record.Routed, endpointIDs []string) *record.Routed {
+	part := proto.CloneOf(e)
+	part.EndpointIds = endpointIDs
+	return part
 }
 
 // routedWeight grows with the endpoints, as the signer writes a copy for each.
@@ -92,8 +95,10 @@ func routedWeight(e *record.Routed) int {
 }
 
 // Routed is what the signer consumes, side by side.
-func (s *Store) Routed() (live, wide, bulk *Feed[*record.RoutedPack]) {
-	return s.routed(signerDurable), s.routed(wideDurable), s.routed(bulkDurable)
+func (s *Store) Routed() (live, wide, bulk, late *Feed[*record.RoutedPack]) {
+	late = s.routed(lateDurable)
+	late.linger = time.Second
+	return s.routed(signerDurable), s.routed(wideDurable), s.routed(bulkDurable), late
 }
 
 func (s *Store) routed(d durable) *Feed[*record.RoutedPack] {

@@ -27,7 +27,7 @@ func TestEachSigningQueueIsKeptCountedAndRestored(t *testing.T) {
 			finish(t, s, d, 1)
 
 			for _, s := range []*Store{s, restored(t, emptyServer(t), backUp(t, s))} {
-				require.NoError(t, newTidier(s).tidy(ctx, true))
+				require.NoError(t, s.tidy(ctx, map[string]uint64{}, 0))
 				queued, copies := 0, 0
 				require.NoError(t, s.ScanQueued(ctx, func() bool { return true }, func(Queued) { queued++ }))
 				require.NoError(t, s.ScanCopies(ctx, func(*record.Delivery) { copies++ }))

@@ -121,7 +121,7 @@ func TestAQueueIsTrimmedOnlyBehindEveryConsumer(t *testing.T) {
 		})
 		stop()
 		feed.Close()
-		require.NoError(t, newTidier(s).tidy(t.Context(), true))
+		require.NoError(t, s.tidy(t.Context(), map[string]uint64{}, 0))
 		state, err := s.state(t.Context(), deliveriesStream, "")
 		require.NoError(t, err)
 		return state.Msgs

@@ -16,8 +16,8 @@ import (
 const (
 	tidyEvery = time.Second
 	// Tidying holds up deliveries for some milliseconds. So while work goes on, it waits for
-	// a file's worth, or less under a low ceiling, but for no more than so many rounds.
-	trimFrom, trimFromCeilingShare, trimWithin = 8 << 20, 128, 30
+	// a file's worth, or less under a low limit, but for no more than so many rounds.
+	trimFrom, trimFromLimitShare, trimWithin = 8 << 20, 512, 30
 )
 
 // errPutOff says that a trim has not happened yet, as during a backup, or
@@ -26,8 +26,9 @@ var errPutOff = errors.New("the trim was put off")
 
 // Tidy runs until ctx ends. It saves how far each consumer has got, so that one
 // that is deleted resumes there, and trims the queues behind their consumers.
-func (s *Store) Tidy(ctx context.Context) error {
-	t := newTidier(s)
+// The limit is that of all storage, in bytes, or zero for none.
+func (s *Store) Tidy(ctx context.Context, limit func() uint64) error {
+	saved := map[string]uint64{}
 	ticker := time.NewTicker(tidyEvery)
 	defer ticker.Stop()
 	// One more round follows the last acknowledgement, which the server may not
@@ -43,30 +44,23 @@ func (s *Store) Tidy(ctx context.Context) error {
 		if !acked && !again && !due {
 			continue
 		}
-		if again = true; acked && !due && s.consumed.Load() < t.worthwhile {
+		var worthwhile uint64
+		if acked && !due {
+			worthwhile = min(trimFrom, cmp.Or(limit(), math.MaxUint64)/trimFromLimitShare)
+		}
+		if again = true; s.consumed.Load() < worthwhile {
 			continue
 		}
 		s.consumed.Store(0)
-		err := t.tidy(ctx, !acked || due)
+		err := s.tidy(ctx, saved, worthwhile)
 		if again = acked || err != nil; err != nil && !errors.Is(err, errPutOff) && ctx.Err() == nil && s.nc.IsConnected() {
 			s.log.Warn().Err(err).Msg("could not trim the queues")
 		}
 	}
 }
 
-// tidier is what one round of tidying leaves to the next.
-type tidier struct {
-	store *Store
-	// saved is each consumer's ack floor when its position was last saved.
-	saved map[string]uint64
-	// worthwhile is the bytes of work that call for a round.
-	worthwhile uint64
-}
-
-func newTidier(s *Store) *tidier { return &tidier{store: s, saved: map[string]uint64{}} }
-
-func (t *tidier) tidy(ctx context.Context, thoroughly bool) error {
-	s := t.store
+// tidy leaves alone a queue that holds no more than worthwhile bytes.
+func (s *Store) tidy(ctx context.Context, saved map[string]uint64, worthwhile uint64) error {
 	states, consumers, err := s.survey(ctx)
 	if err != nil {
 		return err
@@ -77,7 +71,7 @@ func (t *tidier) tidy(ctx context.Context, thoroughly bool) error {
 	keep := map[string]uint64{routedStream: math.MaxUint64, deliveriesStream: math.MaxUint64}
 	for _, d := range durables() {
 		info, needed := consumers[d.name], uint64(0)
-		hasMoved := info != nil && info.AckFloor.Consumer > 0 && info.AckFloor.Stream != t.saved[d.name]
+		hasMoved := info != nil && info.AckFloor.Consumer > 0 && info.AckFloor.Stream != saved[d.name]
 		if _, queue := keep[d.stream]; hasMoved || info != nil && queue && states[d.stream].Msgs > 0 {
 			if needed, err = s.floor(ctx, d, info, states[d.stream].LastSeq); err != nil {
 				return err
@@ -96,14 +90,9 @@ func (t *tidier) tidy(ctx context.Context, thoroughly bool) error {
 	if _, err := s.append(ctx, stateStream, positions, false); err != nil {
 		return err
 	}
-	maps.Copy(t.saved, moved)
-	events, err := s.streams[eventsStream].Info(ctx)
-	if err != nil {
-		return unavailable(err)
-	}
-	t.worthwhile = min(trimFrom, uint64(events.Config.MaxBytes)/trimFromCeilingShare) // No ceiling is -1, and so vast.
+	maps.Copy(saved, moved)
 	for stream, before := range keep {
-		if size := states[stream].Bytes; (thoroughly && size > 0 || size > t.worthwhile) && before > states[stream].FirstSeq {
+		if states[stream].Bytes > worthwhile && before > states[stream].FirstSeq {
 			if err := s.purge(ctx, stream, "", before); err != nil {
 				return err
 			}

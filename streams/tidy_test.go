@@ -16,13 +16,13 @@ func TestATrimIsPutOffUntilAMissingConsumerIsBack(t *testing.T) {
 	defer tidying.Wait()
 	defer stop()
 	require.NoError(t, s.js.DeleteConsumer(ctx, routedStream, wideDurable.name))
-	require.NoError(t, newTidier(s).tidy(ctx, true), "there is nothing to trim")
+	require.NoError(t, s.tidy(ctx, map[string]uint64{}, 0), "there is nothing to trim")
 	appendSome(t, s, routedStream, routedLiveSubject, 1)
 	finish(t, s, signerDurable, 1)
-	require.ErrorIs(t, newTidier(s).tidy(ctx, true), errPutOff)
+	require.ErrorIs(t, s.tidy(ctx, map[string]uint64{}, 0), errPutOff)
 	require.Len(t, contents(t, s, routedStream), 1)
 
-	tidying.Go(func() { assert.NoError(t, s.Tidy(ctx)) })
+	tidying.Go(func() { assert.NoError(t, s.Tidy(ctx, func() uint64 { return 0 })) })
 	_, err := s.ensure(ctx, wideDurable)
 	require.NoError(t, err)
 	require.NoError(t, await(ctx, func() (bool, error) {

@@ -3,6 +3,7 @@ package batch
 
 import (
 	"iter"
+	"math"
 	"sync"
 	"time"
 )
@@ -15,14 +16,14 @@ type Queue[T any] struct {
 	items   []T
 	weights []int
 	weight  int
-	// wanted is the length at which the consumer is woken.
-	wanted int
-	closed bool
+	// The consumer is woken at this length, or from this weight.
+	wanted, wantedWeight int
+	closed               bool
 }
 
 // NewQueue returns an empty queue.
 func NewQueue[T any]() *Queue[T] {
-	q := &Queue[T]{wanted: 1}
+	q := &Queue[T]{wanted: 1, wantedWeight: math.MaxInt}
 	q.changed.L = &q.mu
 	return q
 }
@@ -36,7 +37,7 @@ func (q *Queue[T]) Push(item T, weight int) bool {
 	}
 	q.items, q.weights = append(q.items, item), append(q.weights, weight)
 	q.weight += weight
-	if len(q.items) == q.wanted {
+	if len(q.items) == q.wanted || q.weight >= q.wantedWeight {
 		q.changed.Broadcast()
 	}
 	return true
@@ -63,7 +64,12 @@ func (q *Queue[T]) Wait() bool {
 }
 
 // Gather blocks until there are count items, or for at most patience.
-func (q *Queue[T]) Gather(count int, patience time.Duration) {
+func (q *Queue[T]) Gather(count int, patience time.Duration) { q.await(count, math.MaxInt, patience) }
+
+// Fill blocks until the items have a weight, or for at most patience.
+func (q *Queue[T]) Fill(weight int, patience time.Duration) { q.await(math.MaxInt, weight, patience) }
+
+func (q *Queue[T]) await(count, weight int, patience time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	expired := false
@@ -74,10 +80,10 @@ func (q *Queue[T]) Gather(count int, patience time.Duration) {
 		q.changed.Broadcast()
 	})
 	defer timer.Stop()
-	for q.wanted = count; len(q.items) < count && !q.closed && !expired; {
+	for q.wanted, q.wantedWeight = count, weight; len(q.items) < count && q.weight < weight && !q.closed && !expired; {
 		q.changed.Wait()
 	}
-	q.wanted = 1
+	q.wanted, q.wantedWeight = 1, math.MaxInt
 }
 
 // Take removes the oldest items that together weigh at most limit, or the

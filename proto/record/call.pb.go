@@ -261,6 +261,51 @@ func (x *Progress) GetThrough() map[string]uint64 {
 	return nil
 }
 
+// Parking tells fan-out which endpoints have just had deliveries parked.
+type Parking struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	EndpointIds   []string               `protobuf:"bytes,1,rep,name=endpoint_ids,json=endpointIds,proto3" json:"endpoint_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Parking) Reset() {
+	*x = Parking{}
+	mi := &file_record_call_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Parking) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Parking) ProtoMessage() {}
+
+func (x *Parking) ProtoReflect() protoreflect.Message {
+	mi := &file_record_call_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Parking.ProtoReflect.Descriptor instead.
+func (*Parking) Descriptor() ([]byte, []int) {
+	return file_record_call_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Parking) GetEndpointIds() []string {
+	if x != nil {
+		return x.EndpointIds
+	}
+	return nil
+}
+
 var File_record_call_proto protoreflect.FileDescriptor
 
 const file_record_call_proto_rawDesc = "" +
@@ -289,7 +334,9 @@ const file_record_call_proto_rawDesc = "" +
 	"\athrough\x18\x01 \x03(\v2&.maildeck.record.Progress.ThroughEntryR\athrough\x1a:\n" +
 	"\fThroughEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B4Z2github.com/maildeck-webhooks/maildeck/proto/recordb\x06proto3"
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\",\n" +
+	"\aParking\x12!\n" +
+	"\fendpoint_ids\x18\x01 \x03(\tR\vendpointIdsB4Z2github.com/maildeck-webhooks/maildeck/proto/recordb\x06proto3"
 
 var (
 	file_record_call_proto_rawDescOnce sync.Once
@@ -303,19 +350,20 @@ func file_record_call_proto_rawDescGZIP() []byte {
 	return file_record_call_proto_rawDescData
 }
 
-var file_record_call_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_record_call_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_record_call_proto_goTypes = []any{
 	(*SignRequest)(nil), // 0: maildeck.record.SignRequest
 	(*Unsigned)(nil),    // 1: maildeck.record.Unsigned
 	(*SignReply)(nil),   // 2: maildeck.record.SignReply
 	(*Progress)(nil),    // 3: maildeck.record.Progress
-	nil,                 // 4: maildeck.record.SignReply.HeadersEntry
-	nil,                 // 5: maildeck.record.Progress.ThroughEntry
+	(*Parking)(nil),     // 4: maildeck.record.Parking
+	nil,                 // 5: maildeck.record.SignReply.HeadersEntry
+	nil,                 // 6: maildeck.record.Progress.ThroughEntry
 }
 var file_record_call_proto_depIdxs = []int32{
 	1, // 0: maildeck.record.SignRequest.webhooks:type_name -> maildeck.record.Unsigned
-	4, // 1: maildeck.record.SignReply.headers:type_name -> maildeck.record.SignReply.HeadersEntry
-	5, // 2: maildeck.record.Progress.through:type_name -> maildeck.record.Progress.ThroughEntry
+	5, // 1: maildeck.record.SignReply.headers:type_name -> maildeck.record.SignReply.HeadersEntry
+	6, // 2: maildeck.record.Progress.through:type_name -> maildeck.record.Progress.ThroughEntry
 	3, // [3:3] is the sub-list for method output_type
 	3, // [3:3] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name
@@ -334,7 +382,7 @@ func file_record_call_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_record_call_proto_rawDesc), len(file_record_call_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

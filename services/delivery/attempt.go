@@ -61,6 +61,9 @@ func (a *attempt) run() (next *attempt) {
 		if o.circuit.End(a.ticket, result.Succeeded(), now) {
 			m.outcome.Streak = o.stampStreak(now)
 		}
+		if result.Reason == egress.ReasonTimeout && o.circuit.InFlight() == 0 {
+			o.rest(now)
+		}
 		if m.outcome.Status != record.Status_STATUS_RETRYING {
 			a.seen.claim(t.key, stepEnded)
 		}

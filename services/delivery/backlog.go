@@ -17,6 +17,7 @@ type place struct {
 type slot struct {
 	place
 	backlog *backlog
+	size    int
 	settled bool
 }
 
@@ -41,7 +42,9 @@ type backlog struct {
 
 	// unsaved says that the position has moved, and grown that only its tail has.
 	unsaved, grown, untrimmed bool
-	savedAt, trimmedAt        time.Time
+	// freed is the bytes that were settled since it was last trimmed.
+	freed                      int
+	madeAt, savedAt, trimmedAt time.Time
 }
 
 func (b *backlog) restore(p *record.Position) {
@@ -61,6 +64,22 @@ func (b *backlog) hasUnread() bool { return b.tail > 0 && b.next.sequence <= b.t
 
 func (b *backlog) empty() bool { return !b.hasUnread() && len(b.out) == 0 && !b.reading }
 
+// long reports whether new deliveries must join the lane. They pass a short one by, or a
+// steady flow would keep it from ever emptying.
+func (b *backlog) long() bool {
+	const longFrom = 256
+	return b.hasUnread() && b.unread > longFrom
+}
+
+// worthTrimming is rare, as a trim holds up parking and rewrites files that other lanes share.
+func (b *backlog) worthTrimming(now time.Time) bool {
+	const worthwhile, soonest, latest = 256 << 10, 30 * time.Second, 5 * time.Minute
+	if b.empty() || b.freed >= worthwhile {
+		return b.untrimmed && now.Sub(b.trimmedAt) >= soonest
+	}
+	return b.untrimmed && now.Sub(b.madeAt) >= latest && now.Sub(b.trimmedAt) >= latest
+}
+
 // grow counts in one delivery that was parked in a message up to tail.
 func (b *backlog) grow(tail uint64) {
 	if b.tail, b.grown = max(b.tail, tail), true; b.hasUnread() {
@@ -75,13 +94,13 @@ func (b *backlog) load(sequence uint64, pack []*record.Delivery) {
 			continue
 		}
 		t := newTask(d)
-		t.slot = &slot{place: place{sequence, uint32(i)}, backlog: b}
+		t.slot = &slot{place: place{sequence, uint32(i)}, backlog: b, size: t.size}
 		b.out = append(b.out, t.slot)
 		b.loaded.push(t)
 		b.unread -= min(b.unread, 1)
 	}
 	if b.next, b.tail = (place{sequence: sequence + 1}), max(b.tail, sequence); !b.hasUnread() {
-		b.unread, b.unsaved = 0, true
+		b.unread, b.unsaved = 0, b.unsaved || b.unread > 0 || len(b.out) == 0
 	}
 }
 
@@ -94,7 +113,7 @@ func (b *backlog) unload() {
 }
 
 func (s *slot) settle() {
-	s.settled = true
+	s.settled, s.backlog.freed = true, s.backlog.freed+s.size
 	for b := s.backlog; len(b.out) > 0 && b.out[0].settled; {
 		b.out, b.unsaved, b.untrimmed = b.out[1:], true, true
 	}

@@ -9,13 +9,8 @@ import (
 	"github.com/maildeck-webhooks/maildeck/streams"
 )
 
-const (
-	// What may wait in memory, for one endpoint and for all.
-	maxWaiting, maxWaitingInAll = 8 << 20, 48 << 20
-	// While a lane holds more than this, new deliveries join it. Below, they pass
-	// it by, or a steady flow would keep it from ever emptying.
-	joinLaneFrom = 256
-)
+// What may wait in memory, for one endpoint and for all.
+const maxWaiting, maxWaitingInAll = 8 << 20, 48 << 20
 
 func (d *dispatcher) takePack(ctx context.Context, pack *record.DeliveryPack, receipt *streams.Receipt) {
 	// An endpoint that the view has yet to see would look deleted.
@@ -65,7 +60,7 @@ func (d *dispatcher) admit(tasks []*task, now time.Time) {
 			d.dropCopy(t)
 		case d.Registry.Endpoint(t.EndpointId) == nil:
 			d.end(t, nowhere, record.Status_STATUS_CANCELLED)
-		case d.ctx.Err() != nil, crowded, o.backlog.unread > joinLaneFrom, t.pack != nil && t.Background:
+		case d.ctx.Err() != nil, crowded, t.pack != nil && t.Background:
 			d.record(t.park())
 		default:
 			t.since = now

@@ -19,7 +19,7 @@ const (
 )
 
 func (d *dispatcher) newBacklog(lane streams.Lane, pump func(time.Time)) *backlog {
-	b := &backlog{lane: lane, pump: pump}
+	b := &backlog{lane: lane, pump: pump, madeAt: time.Now()}
 	b.alarm.ring = func() {
 		d.locked(func(now time.Time) {
 			b.alarm.at = time.Time{}

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -20,8 +21,10 @@ type outlet struct {
 	backlog *backlog
 	// expiresAt is when the head of a disabled endpoint's lane has been held too long.
 	expiresAt time.Time
-	signing   bool
-	share     share
+	// restsUntil follows a timeout.
+	restsUntil time.Time
+	signing    bool
+	share      share
 	// reserved is true while it holds a connection for a task that is being signed.
 	reserved bool
 }
@@ -39,16 +42,22 @@ func (d *dispatcher) outlet(endpointID string) *outlet {
 
 // queue returns where the endpoint's next task is.
 func (o *outlet) queue() *taskQueue {
-	if o.backlog.loaded.len() > 0 {
+	if o.backlog.loaded.len() > 0 || o.backlog.long() {
 		return &o.backlog.loaded
 	}
 	return &o.waiting
 }
 
+// rest puts off the next attempt by chance. Endpoints that share an event and hang time out
+// together, and would go on to read, sign and dial together, in front of everyone else.
+func (o *outlet) rest(now time.Time) { o.restsUntil = now.Add(rand.N(patience)) }
+
+func (o *outlet) resting(now time.Time) bool { return now.Before(o.restsUntil) }
+
 // readAhead is how many of its lane's tasks to have loaded. After a failure that is
 // enough to find a fresh one among retries.
 func (o *outlet) readAhead() int {
-	if o.circuit.Streak().Failures > 0 {
+	if o.circuit.Streak().Failures > 0 && !slices.ContainsFunc(o.backlog.loaded.tasks, (*task).fresh) {
 		return 64
 	}
 	return 2 * (o.circuit.InFlight() + 1)
@@ -81,7 +90,9 @@ func (d *dispatcher) pump(o *outlet, now time.Time) {
 	if expiring {
 		d.expire(o, now)
 	}
-	d.startAttempts(o, endpoint, now)
+	if !o.resting(now) {
+		d.startAttempts(o, endpoint, now)
+	}
 	d.shelve(o, expiring, now)
 	o.setAlarm(expiring, now)
 }
@@ -90,13 +101,15 @@ func (d *dispatcher) pump(o *outlet, now time.Time) {
 func (d *dispatcher) shelve(o *outlet, expiring bool, now time.Time) {
 	opens, ever := o.circuit.OpensAt()
 	shut := !ever || opens.Sub(now) > patience
-	if o.waiting.len() > 0 && (shut || !now.Before(o.parksAt())) {
+	// What cannot but be parked waits only to fill a pack, as each is a sync.
+	packed := o.backlog.empty() || o.waiting.bytes >= streams.MaxLanePack
+	if o.waiting.len() > 0 && ((shut || o.backlog.long()) && packed || !now.Before(o.parksAt())) {
 		d.parkWaiting(o)
 	}
 	if shut {
 		o.backlog.unload() // So a backlog that cannot move takes no memory.
 	}
-	if !shut || expiring && !now.Before(o.expiresAt) {
+	if !shut && !o.resting(now) || expiring && !now.Before(o.expiresAt) {
 		d.refill(o.backlog, o.readAhead())
 	}
 }
@@ -111,6 +124,7 @@ func (o *outlet) parksAt() time.Time {
 
 // setAlarm arranges a pump for the next moment at which time alone changes something.
 func (o *outlet) setAlarm(expiring bool, now time.Time) {
+	o.backlog.alarm.set(o.restsUntil, now)
 	if o.waiting.len() > 0 {
 		o.backlog.alarm.set(o.parksAt(), now)
 	}
@@ -155,7 +169,7 @@ func (d *dispatcher) putFreshFirst(o *outlet, q *taskQueue) {
 	if o.circuit.Streak().Failures < failingFrom {
 		return
 	}
-	for range slices.IndexFunc(q.tasks, func(t *task) bool { return t.made == 0 }) {
+	for range slices.IndexFunc(q.tasks, (*task).fresh) {
 		d.record(d.pop(o, q).park())
 	}
 }

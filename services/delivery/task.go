@@ -32,6 +32,8 @@ func newTask(d *record.Delivery) *task {
 	return t
 }
 
+func (t *task) fresh() bool { return t.made == 0 }
+
 func attemptsIn(d *record.Delivery) uint32 {
 	if len(d.Attempts) == 0 {
 		return 0

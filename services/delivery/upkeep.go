@@ -15,9 +15,7 @@ const (
 	saveLanesEvery = time.Second
 	// grownSavedWithin is in rounds of saving.
 	grownSavedWithin = 15
-	// Trimming holds up parking, so it is rare for each lane and for each partition.
-	trimLaneEvery = 30 * time.Second
-	trimsPerRound = 1
+	trimsPerRound    = 1
 )
 
 // keepLanes saves the lanes' positions and frees the space behind them until ctx ends.
@@ -80,8 +78,8 @@ func (d *dispatcher) trimLanes(ctx context.Context) error {
 	before := map[*backlog]uint64{}
 	d.locked(func(now time.Time) {
 		for _, b := range d.backlogs() {
-			if b.untrimmed && now.Sub(b.trimmedAt) >= trimLaneEvery && len(before) < trimsPerRound {
-				before[b], b.trimmedAt = b.position().Sequence, now
+			if b.worthTrimming(now) && len(before) < trimsPerRound {
+				before[b], b.trimmedAt, b.freed = b.position().Sequence, now, 0
 			}
 		}
 	})

@@ -32,7 +32,8 @@ type Service struct {
 	// turn lets one job at a time add a chunk to ROUTED.
 	turn sync.Mutex
 	// filters are those of live routing, for each matcher. Each job has its own.
-	filters [maxMatchers]*filters
+	filters  [maxMatchers]*filters
+	laggards *laggards
 }
 
 // New returns the service.
@@ -41,7 +42,7 @@ func New(config Config) *Service {
 		Name: "maildeck_fanout_events_total", Help: "Events that fan-out has handled, by result.",
 	}, []string{"result"})
 	s := &Service{
-		Config: config,
+		Config: config, laggards: newLaggards(),
 		routed: events.WithLabelValues("routed"), unmatched: events.WithLabelValues("unmatched"), invalid: events.WithLabelValues("invalid"),
 	}
 	for i := range s.filters {
@@ -52,21 +53,25 @@ func New(config Config) *Service {
 
 // Run blocks until ctx ends.
 func (s *Service) Run(ctx context.Context) error {
+	stop, err := s.Store.WatchParking(s.laggards.add)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	var jobs sync.WaitGroup
 	jobs.Go(func() { s.runJobs(ctx) })
-	s.Store.Events().Process(ctx, s.route)
+	s.Store.FanOut(ctx, s.route)
 	jobs.Wait()
 	return nil
 }
 
-func (s *Service) route(ctx context.Context, events []streams.StoredEvent) (err error) {
+func (s *Service) route(ctx context.Context, events []streams.StoredEvent) (routed []*record.Routed, err error) {
 	// Whatever was configured before these events were accepted applies to them.
 	if err := s.Registry.CatchUp(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	var spans tracing.Spans
 	defer func() { spans.End(err) }()
-	var routed []*record.Routed
 	var invalid []*record.DeadLetter
 	through := map[string]uint64{}
 	for i, m := range s.matchAll(events) {
@@ -86,10 +91,10 @@ func (s *Service) route(ctx context.Context, events []streams.StoredEvent) (err 
 		}
 	}
 	if _, err := s.Store.AppendDeadLetters(ctx, invalid); err != nil {
-		return err
+		return nil, err
 	}
-	if err := s.Store.AppendFanOut(ctx, s.Registry.Sequence(), events, routed); err != nil {
-		return err
+	if err := s.Store.QueueRouted(ctx, s.Registry.Sequence(), routed, s.laggards.has); err != nil {
+		return nil, err
 	}
 
 	for _, r := range routed {
@@ -97,7 +102,7 @@ func (s *Service) route(ctx context.Context, events []streams.StoredEvent) (err 
 	}
 	s.Store.AnnounceProgress(through)
 	s.count(len(events), len(routed), len(invalid))
-	return nil
+	return routed, nil
 }
 
 func (s *Service) count(all, routed, invalid int) {

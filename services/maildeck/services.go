@@ -48,7 +48,7 @@ func (n *node) run(ctx context.Context) error {
 // services returns those of --services, and those that every process needs, by name.
 func (n *node) services(metrics *prometheus.Registry, outbound *egress.Client, tracer *tracing.Tracer) map[string]service {
 	vault, embedding := signing.Vault{Keys: n.keys}, n.embedded != nil
-	services := map[string]service{"registry": n.registry.Follow, "tidy": n.store.Tidy}
+	services := map[string]service{"registry": n.registry.Follow, "tidy": n.tidy}
 	services["heap"] = func(ctx context.Context) error { heap.Tend(ctx); return nil }
 	if n.holder != nil {
 		services["master keys"] = n.holder.Run

@@ -58,3 +58,7 @@ func (n *node) settleStorage(ctx context.Context) error {
 		Retention: n.flags.Retention, DeadLetterRetention: n.flags.DLQRetention, Limit: n.flags.MaxStorage.bytes, Expires: n.runs("health"),
 	})
 }
+
+func (n *node) tidy(ctx context.Context) error {
+	return n.store.Tidy(ctx, func() uint64 { return n.registry.Storage().GetLimit() })
+}

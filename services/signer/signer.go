@@ -56,10 +56,11 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 	defer stopWatching()
 	var queues sync.WaitGroup
-	live, wide, bulk := s.Store.Routed()
+	live, wide, bulk, late := s.Store.Routed()
 	queues.Go(func() { live.Process(ctx, s.signLive) })
 	queues.Go(func() { wide.Process(ctx, s.signInTurn) })
 	queues.Go(func() { bulk.Process(ctx, s.signBulk) })
+	queues.Go(func() { late.Process(ctx, s.signInTurn) })
 	queues.Wait()
 	return nil
 }
