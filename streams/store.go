@@ -53,7 +53,7 @@ type Store struct {
 	feeds sync.Map
 	// acked is set by each acknowledgement, so that an idle store is seldom tidied.
 	acked atomic.Bool
-	// consumed counts the bytes that feeds have handed over since it was last tidied.
+	// consumed counts the bytes read from DELIVERIES, the larger queue, since it was last tidied.
 	consumed atomic.Uint64
 }
 

@@ -60,7 +60,7 @@ func (s *Service) Run(ctx context.Context) error {
 	queues.Go(func() { live.Process(ctx, s.signLive) })
 	queues.Go(func() { wide.Process(ctx, s.signInTurn) })
 	queues.Go(func() { bulk.Process(ctx, s.signBulk) })
-	queues.Go(func() { late.Process(ctx, s.signInTurn) })
+	queues.Go(func() { late.Process(ctx, s.signLate) })
 	queues.Wait()
 	return nil
 }
@@ -69,7 +69,7 @@ func (s *Service) Run(ctx context.Context) error {
 // is larger: its syncs, one for each partition, are what it costs.
 func (s *Service) signLive(ctx context.Context, packs []*record.RoutedPack) error {
 	const loadedFrom, largeFrom, longestRest = 16, 256, 20 * time.Millisecond
-	return s.sign(ctx, packs, func(ctx context.Context, configSequence uint64, deliveries []*record.Delivery) error {
+	return s.sign(ctx, packs, true, func(ctx context.Context, configSequence uint64, deliveries []*record.Delivery) error {
 		start := time.Now()
 		err := s.Store.AppendDeliveries(ctx, configSequence, deliveries)
 		if len(deliveries) > loadedFrom && len(deliveries) < largeFrom {
@@ -80,7 +80,12 @@ func (s *Service) signLive(ctx context.Context, packs []*record.RoutedPack) erro
 }
 
 func (s *Service) signInTurn(ctx context.Context, packs []*record.RoutedPack) error {
-	return s.sign(ctx, packs, s.Store.AppendDeliveriesInTurn)
+	return s.sign(ctx, packs, true, s.Store.AppendDeliveriesInTurn)
+}
+
+// signLate leaves the signatures out, as they would be stale by the time of an attempt.
+func (s *Service) signLate(ctx context.Context, packs []*record.RoutedPack) error {
+	return s.sign(ctx, packs, false, s.Store.AppendDeliveriesInTurn)
 }
 
 // signBulk works a sixth of the time while delivery is crowded.
@@ -94,7 +99,7 @@ func (s *Service) signBulk(ctx context.Context, packs []*record.RoutedPack) erro
 	return err
 }
 
-func (s *Service) sign(ctx context.Context, packs []*record.RoutedPack, queue func(context.Context, uint64, []*record.Delivery) error) (err error) {
+func (s *Service) sign(ctx context.Context, packs []*record.RoutedPack, ahead bool, queue func(context.Context, uint64, []*record.Delivery) error) (err error) {
 	var spans tracing.Spans
 	defer func() { spans.End(err) }()
 	var deliveries []*record.Delivery
@@ -108,11 +113,13 @@ func (s *Service) sign(ctx context.Context, packs []*record.RoutedPack, queue fu
 			through[e.Application] = max(through[e.Application], e.EventSequence)
 			traceparent := spans.Add(s.Tracer.Sign(e))
 			for _, endpointID := range e.EndpointIds {
-				deliveries = append(deliveries, &record.Delivery{
+				d := &record.Delivery{
 					EventSequence: e.EventSequence, EventId: e.EventId, Application: e.Application, Body: e.Body,
-					EndpointId: endpointID, Run: e.Run, QueuedAt: e.QueuedAt, Background: e.Background,
-					Signature: s.signAhead(e, endpointID, now), Traceparent: traceparent,
-				})
+					EndpointId: endpointID, Run: e.Run, QueuedAt: e.QueuedAt, Background: e.Background, Traceparent: traceparent,
+				}
+				if deliveries = append(deliveries, d); ahead {
+					d.Signature = s.signAhead(e, endpointID, now)
+				}
 			}
 		}
 	}
