@@ -63,6 +63,6 @@ func measure() usage {
 // costs the collector nothing. So it may grow by what must be scanned and a little more,
 // rather than double. A small one gets more room, as collecting often took 7% of the CPU.
 func (u usage) limit() int64 {
-	const headroom, smallHeap = 26 << 20, 290 << 20
+	const headroom, smallHeap = 26 << 20, 280 << 20
 	return int64(u.overhead + max(u.live+u.live/16+u.scanned+headroom, smallHeap))
 }

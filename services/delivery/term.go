@@ -19,6 +19,7 @@ type term struct {
 	member      *lease.Member
 	recorder    *recorder
 	laneReaders *semaphore.Weighted
+	idleWorkers chan *attempt
 
 	mu          sync.Mutex
 	dispatchers [streams.Partitions]*dispatcher
@@ -35,7 +36,7 @@ type term struct {
 func (s *Service) newTerm() *term {
 	member := lease.NewMember(lease.Config{Store: s.Store, Service: streams.DeliveryRoster, Count: streams.Partitions, Embedding: s.Embedding, Log: s.Log})
 	return &term{
-		Service: s, member: member, recorder: newRecorder(s.Store, member, s.metrics),
+		Service: s, member: member, recorder: newRecorder(s.Store, member, s.metrics), idleWorkers: make(chan *attempt),
 		laneReaders: semaphore.NewWeighted(maxLaneReaders), connections: connections{limit: s.MaxConnections},
 	}
 }
