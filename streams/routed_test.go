@@ -2,18 +2,22 @@ package streams
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
 	"github.com/maildeck-webhooks/maildeck/proto/record"
+	"github.com/maildeck-webhooks/maildeck/tests/seeded"
 )
 
 func TestEachSigningQueueIsKeptCountedAndRestored(t *testing.T) {
 	for d, e := range map[durable]*record.Routed{
 		signerDurable: {EndpointIds: make([]string, Partitions)},
 		wideDurable:   {EndpointIds: make([]string, Partitions+1)},
+		lateDurable:   {EndpointIds: slices.Repeat([]string{"behind"}, Partitions+1)},
 		bulkDurable:   {EndpointIds: make([]string, 1), Background: true},
 	} {
 		t.Run(d.name, func(t *testing.T) {
@@ -22,7 +26,7 @@ func TestEachSigningQueueIsKeptCountedAndRestored(t *testing.T) {
 			require.NoError(t, err)
 			t.Cleanup(s.Close)
 			for range 2 {
-				require.NoError(t, s.AppendRouted(ctx, 0, []*record.Routed{e}))
+				require.NoError(t, s.QueueRouted(ctx, 0, []*record.Routed{e}, func(id string) bool { return id == "behind" }))
 			}
 			finish(t, s, d, 1)
 
@@ -60,4 +64,28 @@ func TestAStoreFromBeforeTheWideQueueGainsIt(t *testing.T) {
 	require.NoError(t, err)
 	appendSome(t, s, routedStream, routedWideSubject, 1)
 	finish(t, s, wideDurable, 1)
+}
+
+func TestOnlyEndpointsThatAreBehindAreEverLate(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		e, behind := &record.Routed{EventSequence: 7, Body: []byte("{}")}, map[string]bool{}
+		lagging := rapid.IntRange(0, 2*Partitions).Draw(t, "lagging")
+		for i := range lagging + rapid.IntRange(0, 2*Partitions).Draw(t, "healthy") {
+			e.EndpointIds, behind[strconv.Itoa(i)] = append(e.EndpointIds, strconv.Itoa(i)), i < lagging
+		}
+		e.EndpointIds = rapid.Permutation(e.EndpointIds).Draw(t, "order")
+		before := slices.Clone(e.EndpointIds)
+		var queued []string
+		for subject, parts := range bySigningQueue([]*record.Routed{e}, func(id string) bool { return behind[id] }) {
+			require.Len(t, parts, 1)
+			require.Equal(t, []any{e.EventSequence, e.Body}, []any{parts[0].EventSequence, parts[0].Body})
+			require.Equal(t, subject == routedLiveSubject, len(parts[0].EndpointIds) <= Partitions)
+			for _, id := range parts[0].EndpointIds {
+				require.Equal(t, behind[id] && lagging > Partitions, subject == routedLateSubject)
+				queued = append(queued, id)
+			}
+		}
+		require.ElementsMatch(t, before, queued)
+		require.Equal(t, before, e.EndpointIds, "its routing names them all")
+	})
 }

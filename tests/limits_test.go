@@ -76,6 +76,59 @@ func TestOneApplicationCannotTakeEveryConnection(t *testing.T) {
 	assert.Equal(t, 4+400+int(s.metric(`maildeck_attempts_total{result="timeout"}`)), slow.count())
 }
 
+func TestEndpointsThatAreBehindGetAllThatTheyShareWithAHealthyOne(t *testing.T) {
+	t.Parallel()
+	const laggards = 20
+	a, healthy := start(t).app("acme"), listen(t)
+	a.endpoint(healthy.url)
+	var receivers []*receiver
+	var endpoints []client.Endpoint
+	for range laggards {
+		r := listen(t)
+		receivers, endpoints = append(receivers, r), append(endpoints, a.endpoint(r.url))
+	}
+	switchAll := func(action string) {
+		for _, e := range endpoints {
+			a.do("POST /v1/endpoints/"+e.ID+"/"+action, "").is(http.StatusOK)
+		}
+	}
+	switchAll("disable")
+	var ids []string
+	for range 3 { // After the first round, fan-out knows of them.
+		ids = append(ids, a.publish(10)...)
+		healthy.awaitEach(ids)
+		eventually(t, "all are held", func() bool { return a.status().Parked == uint64(laggards*len(ids)) })
+	}
+	ids = append(ids, a.publish(10)...)
+	a.restart()
+	switchAll("enable")
+	for i, r := range receivers {
+		r.awaitEach(ids)
+		for _, h := range r.all() {
+			assert.NoError(t, h.verify(endpoints[i].Secret))
+		}
+	}
+	a.settle()
+	for _, r := range append(receivers, healthy) {
+		r.gotExactly(ids...)
+	}
+}
+
+func TestAnEndpointThatTimedOutIsTriedAgainWithNoNewEvent(t *testing.T) {
+	t.Parallel()
+	a, r := start(t, "--retry-schedule", "1h").app("acme"), listen(t)
+	release := make(chan struct{})
+	defer close(release)
+	r.answers(func(w http.ResponseWriter, h hook) {
+		if r.count() == 1 {
+			heldUntil(release)(w, h)
+		}
+	})
+	a.endpoint(r.url)
+	r.awaitEach(a.publish(3))
+	assert.EqualValues(t, 1, a.metric(`maildeck_attempts_total{result="timeout"}`))
+}
+
 func TestRetriesBeyondWhatTheConsumerHoldsWaitInALane(t *testing.T) {
 	t.Parallel()
 	const held, failures = 10_000, 10_300

@@ -72,3 +72,19 @@ func TestWaiting(t *testing.T) {
 		assert.Equal(t, time.Hour+3*time.Second, time.Since(start))
 	})
 }
+
+func TestFillEndsWithTheWeightOrWithPatience(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, start := batch.NewQueue[int](), time.Now()
+		go func() {
+			for range 3 {
+				time.Sleep(time.Second)
+				q.Push(0, 5)
+			}
+		}()
+		q.Fill(9, time.Minute)
+		assert.Equal(t, 2*time.Second, time.Since(start))
+		q.Fill(16, time.Minute)
+		assert.Equal(t, 62*time.Second, time.Since(start))
+	})
+}

@@ -251,9 +251,10 @@ func (x *Routed) GetTraceparent() string {
 type DeliveryPack struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	ConfigSequence uint64                 `protobuf:"varint,1,opt,name=config_sequence,json=configSequence,proto3" json:"config_sequence,omitempty"`
-	Deliveries     []*Delivery            `protobuf:"bytes,2,rep,name=deliveries,proto3" json:"deliveries,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// On DELIVERIES, one without a body has that of the one before.
+	Deliveries    []*Delivery `protobuf:"bytes,2,rep,name=deliveries,proto3" json:"deliveries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeliveryPack) Reset() {

@@ -3,6 +3,7 @@ package delivery
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -81,4 +82,24 @@ func TestALanesPositionLosesNothing(t *testing.T) {
 			require.True(t, times == 1 || crashed && times > 1, "settled %d times", times)
 		}
 	})
+}
+
+func TestALaneIsTrimmedSoonOnlyIfThatFreesMuchOrAll(t *testing.T) {
+	now := time.Now()
+	after := func(settled, left, size int) *backlog {
+		b := &backlog{madeAt: now}
+		for sequence := range uint64(settled + left) {
+			b.grow(sequence + 1)
+			b.load(sequence+1, []*record.Delivery{{Body: make([]byte, size)}})
+		}
+		for range settled {
+			b.loaded.pop().slot.settle()
+		}
+		return b
+	}
+	require.True(t, after(1, 0, 1).worthTrimming(now))
+	require.True(t, after(2, 1, 128<<10).worthTrimming(now))
+	require.False(t, after(2, 1, 1).worthTrimming(now.Add(time.Minute)))
+	require.True(t, after(2, 1, 1).worthTrimming(now.Add(5*time.Minute)))
+	require.False(t, after(0, 1, 1).worthTrimming(now.Add(time.Hour)))
 }
