@@ -42,10 +42,14 @@ func packByPartition(configSequence uint64, deliveries []*record.Delivery) (mess
 	return messages
 }
 
-// dropRepeatedBodies leaves an event's body only with the first of its deliveries in a row.
+// MaxSharing is how many deliveries may share a stored body, and so how many times larger
+// DELIVERIES may become by being parked.
+const MaxSharing = 8
+
+// dropRepeatedBodies leaves out a body that the delivery before has too.
 func dropRepeatedBodies(pack []*record.Delivery) {
 	for i := len(pack) - 1; i > 0; i-- {
-		if bytes.Equal(pack[i].Body, pack[i-1].Body) {
+		if i%MaxSharing > 0 && bytes.Equal(pack[i].Body, pack[i-1].Body) {
 			pack[i].Body = nil
 		}
 	}

@@ -34,9 +34,13 @@ func TestEachDeliveryComesOutOfItsPackWithItsOwnBody(t *testing.T) {
 	})
 }
 
-func TestAPackHoldsAnEventsBodyOnce(t *testing.T) {
+func TestOnlySoManyDeliveriesShareABody(t *testing.T) {
 	body := []byte("the body")
-	messages := packByPartition(0, []*record.Delivery{{Body: body}, {Body: body}, {Body: body}})
+	var deliveries []*record.Delivery
+	for range 2*MaxSharing + 1 {
+		deliveries = append(deliveries, &record.Delivery{Body: body})
+	}
+	messages := packByPartition(0, deliveries)
 	require.Len(t, messages, 1)
-	assert.Equal(t, 1, bytes.Count(messages[0].data, body))
+	assert.Equal(t, 3, bytes.Count(messages[0].data, body))
 }

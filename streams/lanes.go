@@ -64,7 +64,8 @@ func (s *Store) Park(ctx context.Context, parked map[Lane][]*record.Delivery) (m
 	var lanes []Lane
 	var endpointIDs []string
 	for lane, deliveries := range parked {
-		if lane.EndpointID != "" {
+		// A job's deliveries are parked however well their endpoint keeps up.
+		if lane.EndpointID != "" && slices.ContainsFunc(deliveries, func(d *record.Delivery) bool { return !d.Background }) {
 			endpointIDs = append(endpointIDs, lane.EndpointID)
 		}
 		for pack := range batch.Split(deliveries, MaxLanePack, SizeOf) {

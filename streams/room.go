@@ -42,6 +42,8 @@ type Usage struct {
 	Queued uint64
 	// Uncopied is about how much is yet to be copied for each of its endpoints.
 	Uncopied uint64
+	// Shared is in DELIVERIES, where up to MaxSharing deliveries have one body.
+	Shared uint64
 	// Ceiling is the most that EVENTS may hold. Zero is no limit.
 	Ceiling uint64
 	// LastEvent is a sequence.
@@ -66,7 +68,9 @@ func (s *Store) Usage(ctx context.Context) (u Usage, err error) {
 		case routedStream:
 			u.Uncopied += share(info.State, s.unfinished(ctx, info.State, signerDurable, wideDurable, bulkDurable, lateDurable))
 			u.Queued += info.State.Bytes
-		case deliveriesStream, lanesStream:
+		case deliveriesStream:
+			u.Queued, u.Shared = u.Queued+info.State.Bytes, info.State.Bytes
+		case lanesStream:
 			u.Queued += info.State.Bytes
 		}
 	}

@@ -33,13 +33,23 @@ func (s *Store) QueueRouted(ctx context.Context, configSequence uint64, events [
 	if _, err := s.append(ctx, routedStream, messages, false); err != nil {
 		return err
 	}
-	// Late events stand in front of nobody's, so their publishers need not wait for them.
+	s.AnnounceProgress(onlyLate(queues))
+	return nil
+}
+
+// onlyLate returns the last event of each application that has all of its in the late queue.
+// That waits on purpose, and publishers must not wait with it.
+func onlyLate(queues map[string][]*record.Routed) map[string]uint64 {
 	through := map[string]uint64{}
 	for _, e := range queues[routedLateSubject] {
 		through[e.Application] = e.EventSequence
 	}
-	s.AnnounceProgress(through)
-	return nil
+	for _, subject := range []string{routedLiveSubject, routedWideSubject, routedBulkSubject} {
+		for _, e := range queues[subject] {
+			delete(through, e.Application)
+		}
+	}
+	return through
 }
 
 // bySigningQueue sets apart what would stand in front of others' events: as bulk, the work

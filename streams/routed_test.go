@@ -76,7 +76,9 @@ func TestOnlyEndpointsThatAreBehindAreEverLate(t *testing.T) {
 		e.EndpointIds = rapid.Permutation(e.EndpointIds).Draw(t, "order")
 		before := slices.Clone(e.EndpointIds)
 		var queued []string
-		for subject, parts := range bySigningQueue([]*record.Routed{e}, func(id string) bool { return behind[id] }) {
+		queues := bySigningQueue([]*record.Routed{e}, func(id string) bool { return behind[id] })
+		require.Equal(t, lagging > Partitions && lagging == len(before), len(onlyLate(queues)) > 0, "any other part is paced")
+		for subject, parts := range queues {
 			require.Len(t, parts, 1)
 			require.Equal(t, []any{e.EventSequence, e.Body}, []any{parts[0].EventSequence, parts[0].Body})
 			require.Equal(t, subject == routedLiveSubject, len(parts[0].EndpointIds) <= Partitions)

@@ -9,7 +9,7 @@ import (
 	"github.com/maildeck-webhooks/maildeck/proto/record"
 )
 
-// maxUnrecorded is how many batches fan-out may be ahead of their routings.
+// maxUnrecorded is how many batches may wait for their routings to be written.
 const maxUnrecorded = 8
 
 // FanOut is Process for EVENTS. The handler returns, in order, the events that it has queued with

@@ -127,7 +127,8 @@ func (g *gate) withinDisk(limit, used uint64) (uint64, error) {
 // store is full.
 func windowFor(usage streams.Usage, limit uint64, mostEndpoints int, wasFull bool) (window uint64, full bool) {
 	endpoints := uint64(mostEndpoints)
-	committed, threshold := usage.Total+usage.Uncopied*endpoints, fullFrom
+	unshared := usage.Shared * (min(max(endpoints, 1), streams.MaxSharing) - 1)
+	committed, threshold := usage.Total+usage.Uncopied*endpoints+unshared, fullFrom
 	if wasFull {
 		threshold = fullUntil
 	}

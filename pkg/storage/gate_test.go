@@ -20,6 +20,7 @@ func TestTheWindowLeavesRoomForEveryCopy(t *testing.T) {
 		"nearly full":                 {streams.Usage{Total: 78 * gb}, false, 22 * gb / 20},
 		"not yet well below":          {streams.Usage{Total: 78 * gb}, true, 0},
 		"full":                        {streams.Usage{Total: 80 * gb}, false, 0},
+		"full once it is all parked":  {streams.Usage{Total: 10 * gb, Shared: 10 * gb}, false, 0},
 		"full once fan-out has ended": {streams.Usage{Total: 8 * gb, Uncopied: 8 * gb}, false, 0},
 	} {
 		window, full := windowFor(c.usage, 100*gb, 9, c.wasFull)

@@ -130,6 +130,7 @@ func (o *outlet) setAlarm(expiring bool, now time.Time) {
 	}
 	if o.queue().len() > 0 || o.backlog.hasUnread() {
 		opens, _ := o.circuit.OpensAt()
+		o.backlog.alarm.set(opens.Add(-patience), now) // To have its lane read by then.
 		o.backlog.alarm.set(opens, now)
 		if expiring {
 			o.backlog.alarm.set(o.expiresAt, now)
@@ -198,8 +199,10 @@ func (d *dispatcher) expire(o *outlet, now time.Time) {
 // cancelAll empties a deleted endpoint's queues.
 func (d *dispatcher) cancelAll(o *outlet) {
 	const readAhead = 512
-	for q := o.queue(); q.len() > 0; q = o.queue() {
-		d.end(d.pop(o, q), nowhere, record.Status_STATUS_CANCELLED)
+	for _, q := range []*taskQueue{&o.backlog.loaded, &o.waiting} {
+		for q.len() > 0 {
+			d.end(d.pop(o, q), nowhere, record.Status_STATUS_CANCELLED)
+		}
 	}
 	d.refill(o.backlog, readAhead)
 }

@@ -79,7 +79,7 @@ func (d *dispatcher) trimLanes(ctx context.Context) error {
 	d.locked(func(now time.Time) {
 		for _, b := range d.backlogs() {
 			if b.worthTrimming(now) && len(before) < trimsPerRound {
-				before[b], b.trimmedAt, b.freed = b.position().Sequence, now, 0
+				before[b], b.trimmedAt = b.position().Sequence, now
 			}
 		}
 	})
@@ -87,7 +87,7 @@ func (d *dispatcher) trimLanes(ctx context.Context) error {
 		if err := d.Store.TrimLane(ctx, b.lane, sequence); err != nil {
 			return err
 		}
-		d.locked(func(time.Time) { b.untrimmed = b.position().Sequence != sequence })
+		d.locked(func(time.Time) { b.untrimmed, b.freed = b.position().Sequence != sequence, 0 })
 	}
 	return nil
 }
