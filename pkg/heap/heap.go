@@ -61,7 +61,7 @@ func measure() usage {
 
 // limit is the memory that a busy process may take. A large heap is mostly NATS's cache, which
 // costs the collector nothing. So it may grow by what must be scanned and a little more,
-// rather than double. A small one gets more room, as collecting often took 7% of the CPU.
+// rather than double. A small one gets more room, as each collection holds up a few webhooks.
 func (u usage) limit() int64 {
 	const headroom, smallHeap = 26 << 20, 280 << 20
 	return int64(u.overhead + max(u.live+u.live/16+u.scanned+headroom, smallHeap))
