@@ -216,9 +216,27 @@ func TestAJobThatHadNotRunRunsAfterARestore(t *testing.T) {
 	r.awaitEach(ids)
 }
 
+// awaitMembers returns once every node holds a stream. A new node is healthy before the others
+// count it as a member, and until then its vote makes no quorum.
+func awaitMembers(t *testing.T, cluster *rig.Cluster) {
+	t.Helper()
+	connection := must(nats.Connect(cluster.URL(), nats.UserInfo("service", rig.ServicePassword)))
+	defer connection.Close()
+	js := must(jetstream.New(connection))
+	eventually(t, "every node holds a stream", func() bool {
+		stream, err := js.CreateOrUpdateStream(t.Context(), jetstream.StreamConfig{Name: "OTHER", Replicas: len(cluster.Nodes)})
+		if err != nil {
+			return false
+		}
+		replicas := stream.CachedInfo().Cluster.Replicas
+		return len(replicas) == len(cluster.Nodes)-1 && !slices.ContainsFunc(replicas, func(p *jetstream.PeerInfo) bool { return !p.Current })
+	})
+}
+
 func TestARestoreWaitsForAClusterThatIsStarting(t *testing.T) {
 	t.Parallel()
 	file, cluster := start(t).backUp(), startCluster(t)
+	awaitMembers(t, cluster)
 	cluster.Kill()
 	alone := cluster.Nodes[0]
 	require.NoError(t, alone.Start())
