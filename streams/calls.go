@@ -45,12 +45,7 @@ func (s *Store) AnnounceProgress(through map[string]uint64) {
 
 // WatchProgress passes on each announcement until the returned function is called.
 func (s *Store) WatchProgress(heard func(through map[string]uint64)) (stop func(), err error) {
-	return s.listen(progressSubject, "", func(msg *nats.Msg) {
-		var progress record.Progress
-		if proto.Unmarshal(msg.Data, &progress) == nil {
-			heard(progress.Through)
-		}
-	})
+	return s.listen(progressSubject, "", hearing(decodeAs[record.Progress], func(p *record.Progress) { heard(p.Through) }))
 }
 
 // AnnounceCrowding tells the signers that a delivery process is parking much of
@@ -72,12 +67,16 @@ func (s *Store) announceParking(endpointIDs []string) {
 
 // WatchParking passes on each announcement until the returned function is called.
 func (s *Store) WatchParking(heard func(endpointIDs []string)) (stop func(), err error) {
-	return s.listen(parkingSubject, "", func(msg *nats.Msg) {
-		var parking record.Parking
-		if proto.Unmarshal(msg.Data, &parking) == nil {
-			heard(parking.EndpointIds)
+	return s.listen(parkingSubject, "", hearing(decodeAs[record.Parking], func(p *record.Parking) { heard(p.EndpointIds) }))
+}
+
+// hearing passes over an announcement that does not decode, as each is only a hint.
+func hearing[T any](decode func(message) (T, error), heard func(T)) nats.MsgHandler {
+	return func(msg *nats.Msg) {
+		if announcement, err := decode(message{Data: msg.Data}); err == nil {
+			heard(announcement)
 		}
-	})
+	}
 }
 
 func (s *Store) listen(subject, group string, handle nats.MsgHandler) (stop func(), err error) {

@@ -68,19 +68,9 @@ func bySigningQueue(events []*record.Routed, behind func(string) bool) map[strin
 			queues[routedBulkSubject] = append(queues[routedBulkSubject], e)
 			continue
 		}
-		if len(e.EndpointIds) > Partitions {
-			var late, prompt []string
-			for _, id := range e.EndpointIds {
-				if behind(id) {
-					late = append(late, id)
-				} else {
-					prompt = append(prompt, id)
-				}
-			}
-			if len(late) > Partitions {
-				queues[routedLateSubject] = append(queues[routedLateSubject], narrowed(e, late))
-				e = narrowed(e, prompt)
-			}
+		if late, prompt := splitLate(e.EndpointIds, behind); len(late) > Partitions {
+			queues[routedLateSubject] = append(queues[routedLateSubject], narrowed(e, late))
+			e = narrowed(e, prompt)
 		}
 		if len(e.EndpointIds) > Partitions {
 			queues[routedWideSubject] = append(queues[routedWideSubject], e)
@@ -89,6 +79,21 @@ func bySigningQueue(events []*record.Routed, behind func(string) bool) map[strin
 		}
 	}
 	return queues
+}
+
+// splitLate asks only about endpoints that are many enough to make a late part.
+func splitLate(endpointIDs []string, behind func(string) bool) (late, prompt []string) {
+	if len(endpointIDs) <= Partitions {
+		return nil, endpointIDs
+	}
+	for _, id := range endpointIDs {
+		if behind(id) {
+			late = append(late, id)
+		} else {
+			prompt = append(prompt, id)
+		}
+	}
+	return late, prompt
 }
 
 func narrowed(e *record.Routed, endpointIDs []string) *record.Routed {

@@ -117,9 +117,10 @@ func (s *Service) sign(ctx context.Context, packs []*record.RoutedPack, ahead bo
 					EventSequence: e.EventSequence, EventId: e.EventId, Application: e.Application, Body: e.Body,
 					EndpointId: endpointID, Run: e.Run, QueuedAt: e.QueuedAt, Background: e.Background, Traceparent: traceparent,
 				}
-				if deliveries = append(deliveries, d); ahead {
+				if ahead {
 					d.Signature = s.signAhead(e, endpointID, now)
 				}
+				deliveries = append(deliveries, d)
 			}
 		}
 	}
