@@ -22,16 +22,13 @@ func (b *bench) cluster() error {
 		return err
 	}
 	fmt.Printf("%-30s %9s %9s %6s %12s %10s\n", "deliveries a second", "relay", "maildeck", "ratio", "maildeck MB", "a node MB")
-	for _, row := range clusterRows {
-		if !b.rows.MatchString(row.name) {
-			continue
-		}
+	for _, row := range b.chosen(clusterRows) {
 		w := row.load
 		w.events = b.scaled(w.events)
 		var relay, maildeck, ratio []float64
 		var peak clusterPeak
 		for range b.rounds {
-			bare, bareErr := w.relayRate()
+			bare, bareErr := b.alone(row.load.with(relayed), func(sender) error { return nil })
 			rate, err := b.clusterRate(natsBinary, w, &peak)
 			if err := errors.Join(bareErr, err); err != nil {
 				return fmt.Errorf("%s: %w", row.name, err)

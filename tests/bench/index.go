@@ -15,45 +15,32 @@ import (
 	"github.com/maildeck-webhooks/maildeck/tests/rig"
 )
 
-// indexCost compares rates with those of a build whose index never runs. The index
-// gives way during a burst. The last row, which is run once and has no target, is so
-// long that it cannot.
-func (b *bench) indexCost() (err error) {
+// indexCost compares rates with those of a build whose index never runs. The index gives way
+// for the first 20 s of a burst. The last row has no target, and is so long that this hardly counts.
+func (b *bench) indexCost() error {
 	const target, catchUpTarget = 0.85, 10
-	plain := *b
-	if plain.binary, err = buildWithoutIndex(b.scratch); err != nil {
+	plain, err := buildWithoutIndex(b.scratch)
+	if err != nil {
 		return err
 	}
-	long := comparison{name: "batches, sustained", load: batches.with(func(w *workload) { w.events = 1_000_000 })}
-	fmt.Printf("%-30s %9s %9s %6s %7s %12s\n", "deliveries a second", "no index", "index", "ratio", "target", "caught up in")
-	for _, row := range []comparison{{name: "singles", load: singles}, {name: "batches", load: batches}, {name: "ten endpoints", load: tenEndpoints}, long} {
-		if !b.rows.MatchString(row.name) {
-			continue
+	printComparisonHead()
+	for _, c := range b.chosen([]comparison{
+		{name: "singles", load: singles, target: target},
+		{name: "batches", load: batches, target: target},
+		{name: "ten endpoints", load: tenEndpoints, target: target},
+		{name: "batches, sustained", load: batches.with(func(w *workload) { w.events = 1_000_000 })},
+	}) {
+		c.name, c.against = c.name+", to no index", c.load.with(func(w *workload) { w.binary = plain })
+		if err := b.printComparison(c); err != nil {
+			return err
 		}
-		w := row.load
-		w.events = b.scaled(w.events)
-		var without, with, ratio, behind []float64
-		rounds, sustained := b.rounds, row.name == long.name
-		if sustained {
-			rounds = 1
+		if _, err := b.alone(c.load, func(s sender) error {
+			took, err := s.subject.awaitIndex()
+			fmt.Printf("  caught up %.1f s after the same load alone, target %d s  %s\n", took.Seconds(), catchUpTarget, b.judge(c.name+", catching up", took.Seconds() < catchUpTarget))
+			return err
+		}); err != nil {
+			return err
 		}
-		for range rounds {
-			bare, bareErr := plain.maildeckRate(w, func(*subject) error { return nil })
-			rate, err := b.maildeckRate(w, func(s *subject) error {
-				took, err := s.awaitIndex()
-				behind = append(behind, took.Seconds())
-				return err
-			})
-			if err := errors.Join(bareErr, err); err != nil {
-				return fmt.Errorf("%s: %w", row.name, err)
-			}
-			without, with, ratio = append(without, bare), append(with, rate), append(ratio, rate/bare)
-		}
-		shown, verdict := "-", ""
-		if !sustained {
-			shown, verdict = fmt.Sprint(target), b.judge("index, "+row.name, median(ratio) >= target && median(behind) < catchUpTarget)
-		}
-		fmt.Printf("%-30s %9.0f %9.0f %6.2f %7s %10.1f s  %s\n", row.name, median(without), median(with), median(ratio), shown, median(behind), verdict)
 	}
 	return nil
 }

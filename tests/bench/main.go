@@ -18,9 +18,9 @@ import (
 
 // bench is one run.
 type bench struct {
-	binary, scratch string
-	rounds          int
-	scale           float64
+	binary, baseline, scratch string
+	rounds                    int
+	scale                     float64
 	// cases and rows pick what is run.
 	cases, rows regexp.Regexp
 	missed      []string
@@ -33,6 +33,7 @@ type benchCase struct {
 
 var cases = []benchCase{
 	{"rates", (*bench).rates},
+	{"memory", (*bench).memory},
 	{"latency", (*bench).latency},
 	{"index", (*bench).indexCost},
 	{"search", (*bench).search},
@@ -53,10 +54,14 @@ var cases = []benchCase{
 
 func main() {
 	b := &bench{}
-	flag.TextVar(&b.cases, "run", regexp.MustCompile(""), "run only the cases that match: rates, latency, index, search, source, filters, isolation, retries, limit, held, outage, import, scale, restart, growth, cluster; and soak, which runs only when named")
-	flag.TextVar(&b.rows, "rows", regexp.MustCompile(""), "run only the rows of rates, index, filters, isolation, growth and cluster that match")
+	flag.TextVar(&b.cases, "run", regexp.MustCompile(""), "run only the cases that match: rates, memory, latency, index, search, source, filters, isolation, retries, limit, held, outage, import, scale, restart, growth, cluster; and soak, which runs only when named")
+	flag.TextVar(&b.rows, "rows", regexp.MustCompile(""), "run only the rows of rates, memory, index, filters, isolation, growth and cluster that match")
 	relayTo := flag.String("relay", "", "act as the bare relay, posting to these URLs")
 	flag.StringVar(&b.binary, "binary", "", "measure this binary instead of building one")
+	flag.Func("baseline", "compare each row of rates with the same load on this binary instead", func(path string) (err error) {
+		b.baseline, err = filepath.Abs(path)
+		return err
+	})
 	flag.IntVar(&b.rounds, "rounds", 3, "rounds of each rate, of which the median counts")
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies the number of events")
 	flag.Parse()

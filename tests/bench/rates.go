@@ -1,9 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 var (
@@ -21,13 +21,14 @@ type comparison struct {
 }
 
 func againstRelay(name string, w workload, target float64) comparison {
-	return comparison{name, w, w.with(func(w *workload) { w.relayed, w.overNATS = true, false }), target}
+	return comparison{name, w, w.with(relayed), target}
 }
 
 func againstPlain(name string, plain workload, change func(*workload), target float64) comparison {
 	return comparison{name, plain.with(change), plain, target}
 }
 
+func relayed(w *workload)  { w.relayed = true }
 func ownIDs(w *workload)   { w.ownIDs = true }
 func overBus(w *workload)  { w.overNATS = true }
 func slowDisk(w *workload) { w.slowDisk, w.events = true, w.events/2 }
@@ -40,7 +41,7 @@ var comparisons = []comparison{
 	againstPlain("batches with ids, to without", batches, ownIDs, 0.85),
 	againstPlain("ten endpoints with ids, to without", tenEndpoints, ownIDs, 0.85),
 	{"NATS batches, to HTTP singles", batches.with(overBus), singles, 1},
-	{"NATS singles, to the relay", singles.with(func(w *workload) { w.overNATS, w.events = true, 40_000 }), singles.with(func(w *workload) { w.relayed = true }), 0.10},
+	{"NATS singles, to the relay", singles.with(func(w *workload) { w.overNATS, w.events = true, 40_000 }), singles.with(relayed), 0.10},
 	againstPlain("1,000 applications, to one", singles, func(w *workload) { w.applications = 1000 }, 0.80),
 	againstPlain("slow disk singles, to this disk", singles, slowDisk, 0.30),
 	againstPlain("slow disk batches, to this disk", batches, slowDisk, 0.60),
@@ -50,57 +51,65 @@ var comparisons = []comparison{
 	againstRelay("200 KiB singles, to the relay", singles.with(func(w *workload) { w.size, w.events = 200<<10, 2000 }), 0),
 }
 
-// peakTarget is the most memory, in MB, that a row without ids may take.
-const peakTarget = 400
-
-// reading is what one run of a workload gave.
-type reading struct{ rate, peakMB float64 }
+func (b *bench) chosen(rows []comparison) []comparison {
+	return slices.DeleteFunc(slices.Clone(rows), func(c comparison) bool { return !b.rows.MatchString(c.name) })
+}
 
 // rates compares deliveries a second, from the first publish to the last receipt.
-// Each round runs every workload once, so that a ratio is of runs close in time.
 func (b *bench) rates() error {
-	rows := slices.DeleteFunc(slices.Clone(comparisons), func(c comparison) bool { return !b.rows.MatchString(c.name) })
-	readings := map[workload][]reading{}
-	for round := range b.rounds {
-		for _, c := range rows {
-			for _, w := range []workload{c.against, c.load} {
-				if len(readings[w]) > round {
-					continue
-				}
-				r, err := b.read(w)
-				if err != nil {
-					return fmt.Errorf("%s: %w", c.name, err)
-				}
-				readings[w] = append(readings[w], r)
-			}
+	printComparisonHead()
+	for _, c := range b.chosen(comparisons) {
+		if b.baseline != "" {
+			c.against, c.target = c.load.with(func(w *workload) { w.binary = b.baseline }), 0
 		}
-	}
-	fmt.Printf("%-36s %9s %9s %6s %7s %9s\n", "deliveries a second", "this", "that", "ratio", "target", "peak MB")
-	for _, c := range rows {
-		var this, that, ratio, peak []float64
-		for round, r := range readings[c.load] {
-			other := readings[c.against][round].rate
-			this, that, ratio, peak = append(this, r.rate), append(that, other), append(ratio, r.rate/other), append(peak, r.peakMB)
+		if err := b.printComparison(c); err != nil {
+			return err
 		}
-		target, verdict := "-", ""
-		if c.target > 0 {
-			target, verdict = fmt.Sprintf("%.2f", c.target), b.judge(c.name, median(ratio) >= c.target)
-			if !c.load.ownIDs && median(peak) > peakTarget {
-				verdict += ", memory " + b.judge(c.name+", memory", false)
-			}
-		}
-		fmt.Printf("%-36s %9.0f %9.0f %6.2f %7s %9.0f  %s\n", c.name, median(this), median(that), median(ratio), target, median(peak), verdict)
 	}
 	return nil
 }
 
-func (b *bench) read(w workload) (r reading, err error) {
-	if w.events, w.size = b.scaled(w.events), cmp.Or(w.size, eventSize); w.relayed {
-		r.rate, err = w.relayRate()
-	} else {
-		r.rate, err = b.maildeckRate(w, func(s *subject) error { r.peakMB = s.megabytes("VmHWM"); return nil })
+func printComparisonHead() {
+	fmt.Printf("%-36s %9s %9s %6s %13s %7s\n", "deliveries a second", "this", "that", "ratio", "rounds", "target")
+}
+
+func (b *bench) printComparison(c comparison) error {
+	var these, those, ratios []float64
+	for range b.rounds {
+		this, that, err := b.compare(c.load, c.against)
+		if err != nil {
+			return fmt.Errorf("%s: %w", c.name, err)
+		}
+		these, those, ratios = append(these, this), append(those, that), append(ratios, this/that)
 	}
-	return r, err
+	target, verdict := "-", ""
+	if c.target > 0 {
+		target, verdict = fmt.Sprintf("%.2f", c.target), b.judge(c.name, median(ratios) >= c.target)
+	}
+	fmt.Printf("%-36s %9.0f %9.0f %6.2f %5.2f to %.2f %7s  %s\n",
+		c.name, median(these), median(those), median(ratios), slices.Min(ratios), slices.Max(ratios), target, verdict)
+	return nil
+}
+
+// memory runs each load of rates alone: in turns, less would be written within NATS's ten
+// seconds of cache. Ids and the rows without a target have no limit here either.
+func (b *bench) memory() error {
+	const target = 400
+	fmt.Printf("%-36s %9s %9s %7s\n", "alone", "a second", "peak MB", "target")
+	for _, c := range b.chosen(comparisons) {
+		var peak float64
+		rate, err := b.alone(c.load, func(s sender) error { peak = megabytesOf(s.pid, "VmHWM"); return nil })
+		if err != nil {
+			return fmt.Errorf("%s: %w", c.name, err)
+		}
+		load, _, _ := strings.Cut(c.name, ", to ")
+		shown, verdict := "-", ""
+		if c.target > 0 && !c.load.ownIDs {
+			shown, verdict = fmt.Sprint(target), b.judge(load+", memory", peak <= target)
+		}
+		fmt.Printf("%-36s %9.0f %9.0f %7s  %s\n", load, rate, peak, shown, verdict)
+	}
+	return nil
 }
 
 func median(values []float64) float64 { return percentile(values, 50) }

@@ -39,7 +39,7 @@ type sink struct {
 	// arrived holds when each webhook was accepted, by event and then endpoint.
 	arrived                    []time.Time
 	accepted, repeated, forged int
-	last                       time.Time
+	last, awaited              time.Time
 }
 
 // scheme is how a sink is reached.
@@ -56,7 +56,7 @@ func newSink(events, endpoints int, status func(*http.Request, int) int) *sink {
 }
 
 func newSinkOn(over scheme, events, endpoints int, status func(*http.Request, int) int) *sink {
-	s := &sink{endpoints: endpoints, status: status, arrived: make([]time.Time, events*endpoints)}
+	s := &sink{endpoints: endpoints, status: status, awaited: time.Now(), arrived: make([]time.Time, events*endpoints)}
 	if s.Server = httptest.NewUnstartedServer(s); over == plainHTTP {
 		s.Start()
 	} else {
@@ -122,17 +122,25 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 // await returns when the last of so many events had arrived at every endpoint.
 func (s *sink) await(events int) (time.Time, error) {
-	for start := time.Now(); ; time.Sleep(5 * time.Millisecond) {
-		s.mu.Lock()
-		accepted, last := s.accepted, s.last
-		s.mu.Unlock()
-		if accepted >= events*s.endpoints {
-			return last, nil
-		}
-		if time.Since(last) > silence && time.Since(start) > silence {
-			return last, fmt.Errorf("%d of %d webhooks are missing", events*s.endpoints-accepted, events*s.endpoints)
+	s.mu.Lock()
+	s.awaited = time.Now()
+	s.mu.Unlock()
+	for ; ; time.Sleep(5 * time.Millisecond) {
+		if count, last, err := s.missing(events); count <= 0 || err != nil {
+			return last, err
 		}
 	}
+}
+
+// missing counts the webhooks of so many events that are still to come, and says when the
+// last one came. It fails after a long silence.
+func (s *sink) missing(events int) (count int, last time.Time, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if count = events*s.endpoints - s.accepted; count > 0 && min(time.Since(s.last), time.Since(s.awaited)) > silence {
+		err = fmt.Errorf("%d of %d webhooks are missing", count, events*s.endpoints)
+	}
+	return count, s.last, err
 }
 
 // finish closes the sink, once its sender has stopped, and reports what it should

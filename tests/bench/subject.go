@@ -1,13 +1,11 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -111,24 +109,4 @@ func (s *subject) diskMegabytes(stream string) (megabytes float64) {
 		return nil
 	})
 	return megabytes
-}
-
-// withRelay runs measure against a bare relay that posts to a sink.
-func withRelay(to *sink, measure func(url string) error) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	command := exec.Command(self, "-relay", strings.Join(to.urls(), ","))
-	command.Stderr = os.Stderr
-	input, inputErr := command.StdinPipe()
-	output, outputErr := command.StdoutPipe()
-	if err := errors.Join(inputErr, outputErr, command.Start()); err != nil {
-		return err
-	}
-	url, err := bufio.NewReader(output).ReadString('\n')
-	if err == nil {
-		err = measure(strings.TrimSpace(url))
-	}
-	return errors.Join(err, input.Close(), command.Wait(), to.finish())
 }

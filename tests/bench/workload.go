@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +17,8 @@ type workload struct {
 	// size is that of an event. Zero is eventSize.
 	size   int
 	scheme scheme
+	// binary is another build of maildeck than the run's.
+	binary string
 	// relayed puts the bare relay in maildeck's place.
 	relayed                    bool
 	overNATS, ownIDs, slowDisk bool
@@ -48,54 +48,7 @@ func (w workload) eventWriter() func(out []byte, number int) []byte {
 	}
 }
 
-func (w workload) relayRate() (rate float64, err error) {
-	to := w.newSink()
-	err = withRelay(to, func(url string) (err error) {
-		rate, err = w.measure(writingOverHTTP(url, "none", w.eventWriter()), to)
-		return err
-	})
-	return rate, err
-}
-
-// maildeckRate calls after as soon as the last webhook has arrived.
-func (b *bench) maildeckRate(w workload, after func(*subject) error) (rate float64, err error) {
-	if w.slowDisk {
-		if b, err = b.onSlowDisk(); err != nil {
-			return 0, err
-		}
-	}
-	err = b.withSubject(func(s *subject) error {
-		to := w.newSink()
-		publishers := make([]publisher, cmp.Or(w.applications, 1))
-		for i := range publishers {
-			t, err := s.addTenant(fmt.Sprint("bench", i), to)
-			if err != nil {
-				return err
-			}
-			if publishers[i] = writingOverHTTP(s.URL(), t.key, w.eventWriter()); w.overNATS {
-				var disconnect func()
-				if publishers[i], disconnect, err = overNATS(s.NATS(), t.id); err != nil {
-					return err
-				}
-				defer disconnect()
-			}
-		}
-		inTurn := func(first, count int) error { return publishers[first/count%len(publishers)](first, count) }
-		if rate, err = w.measure(inTurn, to); err != nil {
-			return err
-		}
-		return after(s)
-	})
-	return rate, err
-}
-
-// onSlowDisk returns a bench whose server waits 2 ms for each sync, as on a cloud volume.
-func (b *bench) onSlowDisk() (*bench, error) {
-	const tracer = "strace -D -f --seccomp-bpf -qq -o /dev/null -e signal=none -e trace=fsync,fdatasync -e inject=fsync,fdatasync:delay_enter=2000"
-	slow := *b
-	slow.binary = filepath.Join(b.scratch, "on-slow-disk")
-	return &slow, os.WriteFile(slow.binary, fmt.Appendf(nil, "#!/bin/sh\nexec %s %q \"$@\"\n", tracer, b.binary), 0o700) //nolint:gosec // It is a script.
-}
+func (w workload) deliveries() int { return w.events * w.endpoints }
 
 func (w workload) measure(publish publisher, to *sink) (float64, error) {
 	start := time.Now()
@@ -103,5 +56,5 @@ func (w workload) measure(publish publisher, to *sink) (float64, error) {
 		return 0, err
 	}
 	end, err := to.await(w.events)
-	return float64(w.events*w.endpoints) / end.Sub(start).Seconds(), err
+	return float64(w.deliveries()) / end.Sub(start).Seconds(), err
 }
