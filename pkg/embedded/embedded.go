@@ -62,6 +62,8 @@ func (d *Directory) Close() error { return d.lock.Unlock() }
 type Server struct {
 	nats     *server.Server
 	password string
+	// account holds the streams.
+	account *server.Account
 }
 
 // Config says how the server is reached.
@@ -117,6 +119,9 @@ func Start(directory *Directory, config Config) (*Server, error) {
 			err = errors.New("it did not become ready")
 		}
 	}
+	if err == nil {
+		s.account, err = s.nats.LookupAccount(serviceOf(opts).Account.Name)
+	}
 	if err != nil {
 		s.Stop()
 		return nil, fmt.Errorf("start the embedded NATS server (--nats-listen moves it to another port): %w", err)
@@ -134,11 +139,14 @@ func accounts(passwords []Password, ownPassword string) (*server.Options, error)
 		return nil, err
 	}
 	hash, err := bcrypt.GenerateFromPassword([]byte(ownPassword), bcrypt.MinCost)
-	service := opts.Users[slices.IndexFunc(opts.Users, func(u *server.User) bool { return u.Username == ServiceUser })]
 	opts.Users = append(opts.Users, &server.User{
-		Username: ownUser, Password: string(hash), Account: service.Account, AllowedConnectionTypes: map[string]struct{}{"IN_PROCESS": {}},
+		Username: ownUser, Password: string(hash), Account: serviceOf(opts).Account, AllowedConnectionTypes: map[string]struct{}{"IN_PROCESS": {}},
 	})
 	return opts, err
+}
+
+func serviceOf(opts *server.Options) *server.User {
+	return opts.Users[slices.IndexFunc(opts.Users, func(u *server.User) bool { return u.Username == ServiceUser })]
 }
 
 // Address is where others connect.

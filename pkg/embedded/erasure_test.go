@@ -7,9 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -18,27 +16,9 @@ import (
 func TestASecureDeleteThatWasCutShortIsFinishedAtTheNextStart(t *testing.T) {
 	const messages = 20 // Three blocks.
 	ctx := t.Context()
-	directory, err := OpenDirectory(t.TempDir())
-	require.NoError(t, err)
-	defer directory.Close()
-	var passwords []Password
-	for _, user := range []string{ProducerUser, ServiceUser, OperatorUser} {
-		password, err := directory.Password(user, "", false)
-		require.NoError(t, err)
-		passwords = append(passwords, password)
-	}
+	directory := newDirectory(t)
 	run := func(use func(jetstream.JetStream, jetstream.Stream)) {
-		s, err := Start(directory, Config{Listen: "127.0.0.1:0", Passwords: passwords, Log: zerolog.Nop()})
-		require.NoError(t, err)
-		defer s.Stop()
-		connection, err := nats.Connect("", s.ConnectOptions()...)
-		require.NoError(t, err)
-		defer connection.Close()
-		js, err := jetstream.New(connection)
-		require.NoError(t, err)
-		stream, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{Name: "EVENTS", Subjects: []string{"e"}})
-		require.NoError(t, err)
-		use(js, stream)
+		withEvents(t, directory, func(_ *Server, js jetstream.JetStream, stream jetstream.Stream) { use(js, stream) })
 	}
 	name := func(sequence uint64) string { return fmt.Sprintf("<message %d>", sequence) }
 	run(func(js jetstream.JetStream, _ jetstream.Stream) {

@@ -19,7 +19,7 @@ const (
 	busyFrom                  = 1 << 20
 	busyPercent, quietPercent = 400, 100
 
-	// After a burst, memory is handed back a few times: NATS caches its writes for ten
+	// After a burst, memory is handed back a few times: NATS caches its writes for some
 	// seconds, and those buffers then pass through pools.
 	releaseEvery, releases = 12, 9
 )

@@ -81,6 +81,8 @@ func (n *node) openStore(ctx context.Context) (err error) {
 	n.closers = append(n.closers, n.store.Close)
 	if n.embedded == nil {
 		n.warnUnlessSynced(ctx)
+	} else {
+		n.embedded.ShortenCaches()
 	}
 	return n.store.Insist(ctx, "read the configuration", func() (err error) {
 		n.registry, err = registry.Load(ctx, n.store)

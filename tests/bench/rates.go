@@ -91,8 +91,8 @@ func (b *bench) printComparison(c comparison) error {
 	return nil
 }
 
-// memory runs each load of rates alone: in turns, less would be written within NATS's ten
-// seconds of cache. Ids and the rows without a target have no limit here either.
+// memory runs each load of rates alone: in turns, NATS would have less in its
+// cache. Ids and the rows without a target have no limit here either.
 func (b *bench) memory() error {
 	const target = 400
 	fmt.Printf("%-36s %9s %9s %7s\n", "alone", "a second", "peak MB", "target")
