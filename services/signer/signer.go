@@ -68,12 +68,12 @@ func (s *Service) Run(ctx context.Context) error {
 // signLive rests after a batch that shows a steady load and yet is small, so that the next
 // is larger: its syncs, one for each partition, are what it costs.
 func (s *Service) signLive(ctx context.Context, packs []*record.RoutedPack) error {
-	const loadedFrom, largeFrom, longestRest = 16, 256, 20 * time.Millisecond
+	const loadedFrom, largeFrom, longestRest = 16, 512, 100 * time.Millisecond
 	return s.sign(ctx, packs, true, func(ctx context.Context, configSequence uint64, deliveries []*record.Delivery) error {
 		start := time.Now()
 		err := s.Store.AppendDeliveries(ctx, configSequence, deliveries)
 		if len(deliveries) > loadedFrom && len(deliveries) < largeFrom {
-			time.Sleep(min(2*time.Since(start), longestRest))
+			time.Sleep(min(5*time.Since(start), longestRest))
 		}
 		return err
 	})
