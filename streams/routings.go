@@ -4,13 +4,18 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/maildeck-webhooks/maildeck/pkg/batch"
 	"github.com/maildeck-webhooks/maildeck/proto/record"
 )
 
-// maxUnrecorded is how many batches may wait for their routings to be written.
-const maxUnrecorded = 8
+const (
+	// maxUnrecorded is how many batches may wait for their routings to be written.
+	maxUnrecorded = 8
+	// Written at once, routings would always compete for the disk with their own deliveries.
+	routingsLinger = 25 * time.Millisecond
+)
 
 // FanOut is Process for EVENTS. The handler returns, in order, the events that it has queued with
 // QueueRouted. Their routings are recorded beside the next batch, as ATTEMPTS may be busy with
@@ -46,6 +51,7 @@ type routedBatch struct {
 
 func (s *Store) recordRoutings(ctx context.Context, unrecorded *batch.Queue[routedBatch]) {
 	for unrecorded.Wait() {
+		unrecorded.Gather(maxUnrecorded/2, routingsLinger)
 		taken := unrecorded.Take(maxUnrecorded)
 		var events []*record.Routed
 		for _, b := range taken {
