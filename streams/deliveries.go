@@ -72,7 +72,10 @@ func deliveryPack(m message) (*record.DeliveryPack, error) {
 
 // Deliveries is the fresh deliveries of one partition.
 func (s *Store) Deliveries(partition int) *Feed[*record.DeliveryPack] {
-	return newFeed(s, deliveryDurable(partition), deliveryPack)
+	return newFeed(s, deliveryDurable(partition), func(m message) (*record.DeliveryPack, error) {
+		s.consumed.Add(uint64(len(m.Data)))
+		return deliveryPack(m)
+	})
 }
 
 // SizeOf is about what a delivery takes, on disk or in memory.

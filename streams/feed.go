@@ -104,9 +104,6 @@ func (f *Feed[T]) handOver(msg jetstream.Msg, handle func(T, *Receipt, int)) {
 		// Left unacknowledged, it stays on disk with all that follows it, which is still read.
 		f.store.log.Error().Err(err).Str("stream", f.durable.stream).Uint64("sequence", m.Sequence).Msg("a stored record is damaged")
 	} else if receipt := f.hold(m.Sequence, meta.NumDelivered, msg.Reply()); receipt != nil {
-		if f.durable.stream == deliveriesStream {
-			f.store.consumed.Add(uint64(len(m.Data)))
-		}
 		handle(item, receipt, len(m.Data))
 	}
 }

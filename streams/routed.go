@@ -14,42 +14,30 @@ import (
 // go. The config sequence is what the routing saw.
 func (s *Store) AppendRouted(ctx context.Context, configSequence uint64, events []*record.Routed) error {
 	// In this order, a routing proves that its deliveries were queued.
-	if err := s.QueueRouted(ctx, configSequence, events, func(string) bool { return false }); err != nil {
+	if _, err := s.QueueRouted(ctx, configSequence, events, func(string) bool { return false }); err != nil {
 		return err
 	}
 	return s.appendRoutings(ctx, events)
 }
 
 // QueueRouted is the first half of AppendRouted, for a handler of FanOut. Behind reports
-// whether an endpoint's deliveries are being parked.
-func (s *Store) QueueRouted(ctx context.Context, configSequence uint64, events []*record.Routed, behind func(endpointID string) bool) error {
+// whether an endpoint's deliveries are being parked. It returns the applications that have
+// work for the signer now: the late queue waits on purpose, and publishers must not wait with it.
+func (s *Store) QueueRouted(ctx context.Context, configSequence uint64, events []*record.Routed, behind func(endpointID string) bool) (signing map[string]bool, err error) {
 	var messages []outgoing
-	queues := bySigningQueue(events, behind)
-	for subject, members := range queues {
+	signing = map[string]bool{}
+	for subject, members := range bySigningQueue(events, behind) {
 		for pack := range batch.Split(members, maxPack, routedWeight) {
 			messages = append(messages, encode(subject, &record.RoutedPack{ConfigSequence: configSequence, Events: pack}))
 		}
-	}
-	if _, err := s.append(ctx, routedStream, messages, false); err != nil {
-		return err
-	}
-	s.AnnounceProgress(onlyLate(queues))
-	return nil
-}
-
-// onlyLate returns the last event of each application that has all of its in the late queue.
-// That waits on purpose, and publishers must not wait with it.
-func onlyLate(queues map[string][]*record.Routed) map[string]uint64 {
-	through := map[string]uint64{}
-	for _, e := range queues[routedLateSubject] {
-		through[e.Application] = e.EventSequence
-	}
-	for _, subject := range []string{routedLiveSubject, routedWideSubject, routedBulkSubject} {
-		for _, e := range queues[subject] {
-			delete(through, e.Application)
+		if subject != routedLateSubject {
+			for _, e := range members {
+				signing[e.Application] = true
+			}
 		}
 	}
-	return through
+	_, err = s.append(ctx, routedStream, messages, false)
+	return signing, err
 }
 
 // bySigningQueue sets apart what would stand in front of others' events: as bulk, the work

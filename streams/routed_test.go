@@ -26,7 +26,9 @@ func TestEachSigningQueueIsKeptCountedAndRestored(t *testing.T) {
 			require.NoError(t, err)
 			t.Cleanup(s.Close)
 			for range 2 {
-				require.NoError(t, s.QueueRouted(ctx, 0, []*record.Routed{e}, func(id string) bool { return id == "behind" }))
+				signing, err := s.QueueRouted(ctx, 0, []*record.Routed{e}, func(id string) bool { return id == "behind" })
+				require.NoError(t, err)
+				assert.Equal(t, d != lateDurable, signing[e.Application], "publishers wait for all but the late queue")
 			}
 			finish(t, s, d, 1)
 
@@ -77,7 +79,7 @@ func TestOnlyEndpointsThatAreBehindAreEverLate(t *testing.T) {
 		before := slices.Clone(e.EndpointIds)
 		var queued []string
 		queues := bySigningQueue([]*record.Routed{e}, func(id string) bool { return behind[id] })
-		require.Equal(t, lagging > Partitions && lagging == len(before), len(onlyLate(queues)) > 0, "any other part is paced")
+		require.Equal(t, lagging > Partitions && lagging == len(before), len(queues) == 1 && queues[routedLateSubject] != nil, "any other part is paced")
 		for subject, parts := range queues {
 			require.Len(t, parts, 1)
 			require.Equal(t, []any{e.EventSequence, e.Body}, []any{parts[0].EventSequence, parts[0].Body})

@@ -93,12 +93,13 @@ func (s *Service) route(ctx context.Context, events []streams.StoredEvent) (rout
 	if _, err := s.Store.AppendDeadLetters(ctx, invalid); err != nil {
 		return nil, err
 	}
-	if err := s.Store.QueueRouted(ctx, s.Registry.Sequence(), routed, s.laggards.has); err != nil {
+	signing, err := s.Store.QueueRouted(ctx, s.Registry.Sequence(), routed, s.laggards.has)
+	if err != nil {
 		return nil, err
 	}
 
-	for _, r := range routed {
-		delete(through, r.Application) // The signer speaks for these.
+	for application := range signing {
+		delete(through, application) // The signer speaks for these.
 	}
 	s.Store.AnnounceProgress(through)
 	s.count(len(events), len(routed), len(invalid))
