@@ -7,8 +7,17 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/maildeck-webhooks/maildeck/pkg/batch"
+	"github.com/maildeck-webhooks/maildeck/pkg/event"
 	"github.com/maildeck-webhooks/maildeck/proto/record"
 )
+
+// Routed returns a run of the event, for some endpoints.
+func (e StoredEvent) Routed(envelope event.Envelope, run uint64, queuedAt time.Time, endpointIDs ...string) *record.Routed {
+	return &record.Routed{
+		EventSequence: e.Sequence, EventId: envelope.ID, Application: e.Application, Body: envelope.JSON,
+		EndpointIds: endpointIDs, Run: run, QueuedAt: queuedAt.UnixMilli(),
+	}
+}
 
 // AppendRouted queues events for signing, and then records on ATTEMPTS where they
 // go. The config sequence is what the routing saw.
@@ -27,7 +36,7 @@ func (s *Store) QueueRouted(ctx context.Context, configSequence uint64, events [
 	var messages []outgoing
 	signing = map[string]bool{}
 	for subject, members := range bySigningQueue(events, behind) {
-		for pack := range batch.Split(members, maxPack, routedWeight) {
+		for pack := range batch.Split(members, maxPack, WeightOf) {
 			messages = append(messages, encode(subject, &record.RoutedPack{ConfigSequence: configSequence, Events: pack}))
 		}
 		if subject != routedLateSubject {
@@ -90,8 +99,8 @@ func narrowed(e *record.Routed, endpointIDs []string) *record.Routed {
 	return part
 }
 
-// routedWeight grows with the endpoints, as the signer writes a copy for each.
-func routedWeight(e *record.Routed) int {
+// WeightOf is about what signing an event takes, in bytes. It grows with the endpoints, as the signer writes a copy for each.
+func WeightOf(e *record.Routed) int {
 	const perEndpoint, copiesPerWeight = 256, 2
 	endpoints := len(e.EndpointIds)
 	return (len(e.Body) + perEndpoint) * max(endpoints, copiesPerWeight) / copiesPerWeight
@@ -108,7 +117,7 @@ func (s *Store) routed(d durable) *Feed[*record.RoutedPack] {
 	feed := newFeed(s, d, decodeAs[record.RoutedPack])
 	feed.weigh = func(pack *record.RoutedPack) (weight int) {
 		for _, e := range pack.Events {
-			weight += routedWeight(e)
+			weight += WeightOf(e)
 		}
 		return weight
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/rs/zerolog"
 
+	"github.com/maildeck-webhooks/maildeck/pkg/clock"
 	"github.com/maildeck-webhooks/maildeck/pkg/registry"
 	"github.com/maildeck-webhooks/maildeck/streams"
 )
@@ -92,10 +93,7 @@ func (x *Index) followUntilLost(ctx context.Context) error {
 	followers.Go(func() { _ = x.store.Insist(ctx, "index outcomes", func() error { return x.followOutcomes(ctx) }) })
 	followers.Go(func() { x.followExpiry(ctx) })
 	for ctx.Err() == nil && x.erasures().Number == x.erased.Number {
-		select {
-		case <-ctx.Done():
-		case <-time.After(checkEvery):
-		}
+		clock.Sleep(ctx, checkEvery)
 		if cause := x.lost(); cause != nil {
 			_ = os.MkdirAll(x.path, 0o700) // A follower may be waiting for a flush, which needs it.
 			return cause

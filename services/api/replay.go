@@ -44,11 +44,9 @@ func (s *Service) replayDelivery(ctx context.Context, c caller, in *byID) (clien
 		return client.Replay{}, refuse(http.StatusConflict, "the event %s is no longer stored", d.Event.Id)
 	}
 	now := time.Now()
-	return client.Replay{DeliveryID: deliveryID(stored.Sequence, d.EndpointID), EventID: envelope.ID, EndpointID: d.EndpointID}, s.Store.AppendRouted(ctx, s.Registry.Sequence(), []*record.Routed{{
-		EventSequence: stored.Sequence, EventId: envelope.ID, Application: d.Application, Body: envelope.JSON,
-		EndpointIds: []string{d.EndpointID}, QueuedAt: now.UnixMilli(),
-		Run: uint64(now.UnixNano()), // Far from the numbers of any other run.
-	}})
+	run := stored.Routed(envelope, uint64(now.UnixNano()), now, d.EndpointID) // Far from the numbers of any other run.
+	replay := client.Replay{DeliveryID: deliveryID(stored.Sequence, d.EndpointID), EventID: envelope.ID, EndpointID: d.EndpointID}
+	return replay, s.Store.AppendRouted(ctx, s.Registry.Sequence(), []*record.Routed{run})
 }
 
 // replay queues the new run before it takes the dead letter off the list, so a

@@ -29,31 +29,7 @@ func (d *dispatcher) begin(o *outlet, t *task, endpoint *record.Endpoint, now ti
 	a := &attempt{d, o, t, endpoint, o.circuit.Begin(now), t.signature, t.secretHeaders}
 	d.metrics.inFlight.Inc()
 	d.busy.Add(1)
-	if d.successor != nil {
-		*d.successor, d.successor = a, nil
-		return
-	}
-	select {
-	case d.idleWorkers <- a:
-	default:
-		go d.work(a)
-	}
-}
-
-// work runs attempts for as long as they keep coming, as a new goroutine for each, and the
-// growing of its stack, took 7% of the CPU.
-func (t *term) work(next *attempt) {
-	const idleFor = 100 * time.Millisecond
-	for {
-		for next != nil {
-			next = next.run()
-		}
-		select {
-		case next = <-t.idleWorkers:
-		case <-time.After(idleFor):
-			return
-		}
-	}
+	d.assign(a)
 }
 
 // run returns the first attempt that this one's end lets begin, if any.

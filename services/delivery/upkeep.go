@@ -20,10 +20,8 @@ const (
 
 // keepLanes saves the lanes' positions and frees the space behind them until ctx ends.
 func (d *dispatcher) keepLanes(ctx context.Context) {
-	select { // The partitions spread their syncs over the round.
-	case <-ctx.Done():
-	case <-time.After(saveLanesEvery * time.Duration(d.lease.Number) / streams.Partitions):
-	}
+	// The partitions spread their syncs over the round.
+	clock.Sleep(ctx, saveLanesEvery*time.Duration(d.lease.Number)/streams.Partitions)
 	clock.Every(ctx, saveLanesEvery, func() {
 		for _, step := range []func(context.Context) error{d.saveLanes, d.trimLanes, d.forgetDeleted} {
 			if err := step(ctx); err != nil {

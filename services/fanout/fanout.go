@@ -84,10 +84,9 @@ func (s *Service) route(ctx context.Context, events []streams.StoredEvent) (rout
 		through[e.Application] = max(through[e.Application], e.Sequence)
 		traceparent := spans.Add(s.Tracer.FanOut(e.Traceparent, e.Application, envelope.ID, envelope.Type, len(ids)))
 		if len(ids) > 0 {
-			routed = append(routed, &record.Routed{
-				EventSequence: e.Sequence, EventId: envelope.ID, Application: e.Application, Body: envelope.JSON,
-				EndpointIds: ids, QueuedAt: e.Stored.UnixMilli(), Traceparent: traceparent,
-			})
+			live := e.Routed(envelope, 0, e.Stored, ids...)
+			live.Traceparent = traceparent
+			routed = append(routed, live)
 		}
 	}
 	if _, err := s.Store.AppendDeadLetters(ctx, invalid); err != nil {

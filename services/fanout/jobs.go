@@ -92,12 +92,8 @@ func (r *jobRun) backfill(ctx context.Context, e streams.StoredEvent, jobNumber 
 	if endpoint == nil || err != nil || !offered.takenBy(endpoint, 0) {
 		return r.add(ctx, e.Sequence, nil)
 	}
-	return r.add(ctx, e.Sequence, &record.Routed{
-		EventSequence: e.Sequence, EventId: envelope.ID, Application: e.Application, Body: envelope.JSON,
-		EndpointIds: []string{endpoint.Id}, QueuedAt: time.Now().UnixMilli(),
-		// The low half is left for replays of this run, which count up from it.
-		Run: jobNumber << 32,
-	})
+	// The low half of the run's number is left for its replays, which count up from it.
+	return r.add(ctx, e.Sequence, e.Routed(envelope, jobNumber<<32, time.Now(), endpoint.Id))
 }
 
 // add counts a record as done. With nothing to send, it counts as skipped.

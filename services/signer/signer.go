@@ -11,6 +11,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/maildeck-webhooks/maildeck/pkg/clock"
 	"github.com/maildeck-webhooks/maildeck/pkg/registry"
 	"github.com/maildeck-webhooks/maildeck/pkg/signing"
 	"github.com/maildeck-webhooks/maildeck/pkg/tracing"
@@ -65,18 +66,25 @@ func (s *Service) Run(ctx context.Context) error {
 	return nil
 }
 
-// signLive rests after a batch that shows a steady load and yet is small, so that the next
-// is larger: its syncs, one for each partition, are what it costs.
+// signLive rests after a batch that is spread over many applications and yet far from full, so
+// that the next is larger: its syncs, one for each partition, are what it costs. A few
+// applications could not fill it, as the API paces each.
 func (s *Service) signLive(ctx context.Context, packs []*record.RoutedPack) error {
-	const loadedFrom, largeFrom, longestRest = 16, 512, 100 * time.Millisecond
-	return s.sign(ctx, packs, true, func(ctx context.Context, configSequence uint64, deliveries []*record.Delivery) error {
-		start := time.Now()
-		err := s.Store.AppendDeliveries(ctx, configSequence, deliveries)
-		if len(deliveries) > loadedFrom && len(deliveries) < largeFrom {
-			time.Sleep(min(5*time.Since(start), longestRest))
-		}
+	const fullFrom, longestRest = 512 << 10, 100 * time.Millisecond
+	start := time.Now()
+	if err := s.sign(ctx, packs, true, s.Store.AppendDeliveries); err != nil {
 		return err
-	})
+	}
+	applications, weight := map[string]bool{}, 0
+	for _, pack := range packs {
+		for _, e := range pack.Events {
+			applications[e.Application], weight = true, weight+streams.WeightOf(e)
+		}
+	}
+	if len(applications) > streams.Partitions && weight < fullFrom {
+		rest(ctx, start, longestRest)
+	}
+	return nil
 }
 
 func (s *Service) signInTurn(ctx context.Context, packs []*record.RoutedPack) error {
@@ -88,15 +96,20 @@ func (s *Service) signLate(ctx context.Context, packs []*record.RoutedPack) erro
 	return s.sign(ctx, packs, false, s.Store.AppendDeliveriesInTurn)
 }
 
-// signBulk works a sixth of the time while delivery is crowded.
+// signBulk rests while delivery is crowded.
 func (s *Service) signBulk(ctx context.Context, packs []*record.RoutedPack) error {
-	const crowdedFor, restFactor, longestRest = time.Second, 5, 500 * time.Millisecond
+	const crowdedFor, longestRest = time.Second, 500 * time.Millisecond
 	start := time.Now()
 	err := s.signInTurn(ctx, packs)
 	if err == nil && time.Since(time.Unix(0, s.crowdedAt.Load())).Abs() < crowdedFor {
-		time.Sleep(min(restFactor*time.Since(start), longestRest))
+		rest(ctx, start, longestRest)
 	}
 	return err
+}
+
+// rest follows work that began at start, so that a queue is worked on a sixth of the time.
+func rest(ctx context.Context, start time.Time, longest time.Duration) {
+	clock.Sleep(ctx, min(5*time.Since(start), longest))
 }
 
 func (s *Service) sign(ctx context.Context, packs []*record.RoutedPack, ahead bool, queue func(context.Context, uint64, []*record.Delivery) error) (err error) {

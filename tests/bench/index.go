@@ -34,6 +34,9 @@ func (b *bench) indexCost() error {
 		if err := b.printComparison(c); err != nil {
 			return err
 		}
+		if c.target == 0 {
+			continue
+		}
 		if _, err := b.alone(c.load, func(s sender) error {
 			took, err := s.subject.awaitIndex()
 			fmt.Printf("  caught up %.1f s after the same load alone, target %d s  %s\n", took.Seconds(), catchUpTarget, b.judge(c.name+", catching up", took.Seconds() < catchUpTarget))

@@ -31,6 +31,8 @@ type benchCase struct {
 	run  func(*bench) error
 }
 
+func (c benchCase) String() string { return c.name }
+
 var cases = []benchCase{
 	{"rates", (*bench).rates},
 	{"memory", (*bench).memory},
@@ -54,7 +56,7 @@ var cases = []benchCase{
 
 func main() {
 	b := &bench{}
-	flag.TextVar(&b.cases, "run", regexp.MustCompile(""), "run only the cases that match: rates, memory, latency, index, search, source, filters, isolation, retries, limit, held, outage, import, scale, restart, growth, cluster; and soak, which runs only when named")
+	flag.TextVar(&b.cases, "run", regexp.MustCompile(""), fmt.Sprintf("run only the cases that match, of %s; %s runs only when named", cases, soakCase))
 	flag.TextVar(&b.rows, "rows", regexp.MustCompile(""), "run only the rows of rates, memory, index, filters, isolation, growth and cluster that match")
 	relayTo := flag.String("relay", "", "act as the bare relay, posting to these URLs")
 	flag.StringVar(&b.binary, "binary", "", "measure this binary instead of building one")

@@ -48,6 +48,7 @@ var comparisons = []comparison{
 	againstRelay("HTTPS/1.1 batches, to the relay", batches.with(func(w *workload) { w.scheme, w.events = https1, 100_000 }), 0),
 	againstRelay("HTTP/2 batches, to the relay", batches.with(func(w *workload) { w.scheme, w.events = https2, 100_000 }), 0),
 	againstRelay("200 B batches, to the relay", batches.with(func(w *workload) { w.size = 200 }), 0),
+	againstRelay("10 KiB batches, to the relay", batches.with(func(w *workload) { w.size, w.events = 10<<10, 30_000 }), 0),
 	againstRelay("200 KiB singles, to the relay", singles.with(func(w *workload) { w.size, w.events = 200<<10, 2000 }), 0),
 }
 

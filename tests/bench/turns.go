@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"syscall"
 	"time"
 
@@ -15,7 +14,8 @@ const turnLength = 300 * time.Millisecond
 
 // compare returns the rates of two workloads that share the machine in turns, so that its
 // speed changes for both alike. One sender is frozen while the other runs, so each pays for
-// its own background work. The one that has done less of its load goes next.
+// its own background work. The one that has done less of its load goes next. Timers run on
+// meanwhile: a wait that a turn ends in is cut short, and periodic work comes more often.
 func (b *bench) compare(this, that workload) (thisRate, thatRate float64, err error) {
 	err = b.withSender(this, func(first sender) error {
 		return b.withSender(that, func(second sender) error {
@@ -54,7 +54,10 @@ func takeTurns(one, other *runner) error {
 	}
 	one.signal(syscall.SIGCONT)
 	other.signal(syscall.SIGCONT)
-	return errors.Join(err, floods.Wait())
+	if err != nil {
+		return err // A sender that hangs holds its publishers until it is stopped.
+	}
+	return floods.Wait()
 }
 
 func (r *runner) takeTurn() error {
