@@ -28,8 +28,12 @@ type durable struct {
 	maxPending int
 }
 
+// eventPrefetch is modest. The server sends each from a pooled buffer, which may have grown to
+// a pack's size, so a deeper prefetch keeps tens of megabytes alive.
+const eventPrefetch = 256
+
 var (
-	fanoutDurable  = durable{"fanout", eventsStream, "", "fanout", 1024, 1 << 16}
+	fanoutDurable  = durable{"fanout", eventsStream, "", "fanout", eventPrefetch, 1 << 16}
 	signerDurable  = durable{"signer", routedStream, routedLiveSubject, "signer", 128, 1 << 16}
 	wideDurable    = durable{"signer-wide", routedStream, routedWideSubject, "signer", 16, 1 << 16}
 	bulkDurable    = durable{"signer-bulk", routedStream, routedBulkSubject, "signer", 16, 1 << 16}

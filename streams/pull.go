@@ -57,7 +57,7 @@ func pull(ctx context.Context, reader jetstream.Consumer, fail func(error)) (_ <
 		case <-ctx.Done():
 		}
 	}
-	pulling, err := reader.Consume(handOver, jetstream.PullMaxMessagesWithBytesLimit(1024, maxPull), jetstream.PullHeartbeat(2*time.Second),
+	pulling, err := reader.Consume(handOver, jetstream.PullMaxMessagesWithBytesLimit(eventPrefetch, maxPull), jetstream.PullHeartbeat(2*time.Second),
 		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) {
 			if !errors.Is(err, nats.ErrNoResponders) { // That is a lost pull, or else heartbeats stop too.
 				fail(unavailable(err))

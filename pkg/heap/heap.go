@@ -34,7 +34,8 @@ func Tend(ctx context.Context) {
 		now := measure()
 		percent, limit := quietPercent, int64(math.MaxInt64)
 		if quietChecks++; before.allocated > 0 && now.allocated-before.allocated > busyFrom {
-			percent, limit, quietChecks = busyPercent, now.limit(), 0
+			percent, limit = now.pace()
+			quietChecks = 0
 		} else if quietChecks%releaseEvery == 0 && quietChecks <= releaseEvery*releases {
 			debug.FreeOSMemory()
 		}
@@ -59,10 +60,13 @@ func measure() usage {
 	return usage{allocated: at(0), live: at(1), scanned: at(2), overhead: at(3) - at(4) - at(5) - at(6)}
 }
 
-// limit is the memory that a busy process may take. A large heap is mostly NATS's cache, which
-// costs the collector nothing. So it may grow by what must be scanned and a little more,
+// pace returns the collector's settings for a busy process. A large heap is mostly NATS's cache,
+// which costs the collector nothing. So it may grow by what must be scanned and a little more,
 // rather than double. A small one gets more room, as each collection holds up a few webhooks.
-func (u usage) limit() int64 {
-	const headroom, smallHeap = 26 << 20, 280 << 20
-	return int64(u.overhead + max(u.live+u.live/16+u.scanned+headroom, smallHeap))
+// The limit only backs up the percentage: a heap that rests on it keeps returning pages, and
+// faulting them in again.
+func (u usage) pace() (percent int, limit int64) {
+	const headroom, smallHeap, slack = 26 << 20, 280 << 20, 24 << 20
+	goal := max(u.live+u.live/16+u.scanned+headroom, smallHeap)
+	return int(min(busyPercent, 100*(goal-u.live)/max(u.live, 1))), int64(u.overhead + goal + slack)
 }
