@@ -9,7 +9,7 @@ require (
 	github.com/alecthomas/kong v1.17.0
 	github.com/cenkalti/backoff/v7 v7.1.5
 	github.com/cespare/xxhash/v2 v2.3.0
-	github.com/chromedp/chromedp v0.25.0
+	github.com/chromedp/chromedp v0.25.2
 	github.com/cockroachdb/pebble/v2 v2.1.7
 	github.com/danielgtaylor/huma/v2 v2.42.0
 	github.com/dustin/go-humanize v1.1.0
