@@ -16,7 +16,7 @@ type Mark struct {
 type Place struct {
 	Sequence uint64
 	Stored   time.Time
-	// Left is how many messages were behind it when it was sent.
+	// Left is how many messages are known to be behind it.
 	Left uint64
 }
 

@@ -40,7 +40,7 @@ func readEach(ctx context.Context, reader jetstream.Consumer, finite bool, visit
 		if meta.Sequence.Consumer != expected {
 			return unavailable(fmt.Errorf("messages of %s were lost on the way", meta.Stream))
 		}
-		if err := visit(m, meta.NumPending); err != nil {
+		if err := visit(m, max(meta.NumPending, uint64(len(arrivals)))); err != nil {
 			return err
 		}
 	}

@@ -16,8 +16,12 @@ import (
 	"github.com/maildeck-webhooks/maildeck/streams"
 )
 
-// commitEvery is how many records share a write while the index is behind.
-const commitEvery = 2000
+const (
+	// commitEvery is how many records share a write while the index is behind.
+	commitEvery = 2000
+	// gatherFrom is how many deliveries in one write show a steady load.
+	gatherFrom = 16
+)
 
 // writes gathers keys, to be committed together with the place that they reach.
 type writes struct {
@@ -112,6 +116,9 @@ func (x *Index) followOutcomes(ctx context.Context) error {
 			return err
 		}
 		defer x.pace.rest(ctx, place.Stored)
+		if place.Left == 0 && len(changes.open) >= gatherFrom {
+			defer x.pace.gather(ctx)
+		}
 		defer x.expiry.holdOff()()
 		changes.write(w)
 		return w.commit(attemptsKey, &x.attempts, place.Sequence)

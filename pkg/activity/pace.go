@@ -15,6 +15,8 @@ const (
 	yieldFor = 2 * time.Second
 	// It never lets itself fall further behind than this.
 	maxLag = 20 * time.Second
+	// Below a burst, it takes in outcomes this often.
+	gatherFor = 500 * time.Millisecond
 )
 
 // pace has the index fall behind during a burst, and catch up after it.
@@ -65,17 +67,35 @@ func (p *pace) hurry() {
 	p.hurryUntil = time.Now().Add(100 * time.Millisecond)
 }
 
+func (p *pace) hurried() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Now().Before(p.hurryUntil)
+}
+
 func (p *pace) yielding(stored time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	return now.Before(p.burstUntil) && now.After(p.hurryUntil) && now.Sub(stored) < min(maxLag, p.duplicateWindow/4)
+	return now.Before(p.burstUntil) && now.Sub(stored) < min(maxLag, p.duplicateWindow/4)
 }
 
 // rest follows the indexing of some records, the last of which was stored at the
 // given time.
 func (p *pace) rest(ctx context.Context, stored time.Time) {
-	for ctx.Err() == nil && p.yielding(stored) {
+	p.waitWhile(ctx, func() bool { return p.yielding(stored) })
+}
+
+// gather lets outcomes collect. A delivery whose routing and end share a write is never
+// posted or counted as pending, which is half of the work.
+func (p *pace) gather(ctx context.Context) {
+	start := time.Now()
+	p.waitWhile(ctx, func() bool { return time.Since(start) < gatherFor })
+}
+
+// waitWhile ends early if someone waits for the index.
+func (p *pace) waitWhile(ctx context.Context, resting func() bool) {
+	for ctx.Err() == nil && resting() && !p.hurried() {
 		time.Sleep(10 * time.Millisecond)
 	}
 }

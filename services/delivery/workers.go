@@ -19,7 +19,7 @@ func (t *term) assign(a *attempt) {
 // work runs attempts for as long as they keep coming, as a new goroutine for each, and the
 // growing of its stack, took 7% of the CPU.
 func (t *term) work(next *attempt) {
-	const idleFor = 100 * time.Millisecond
+	const idleFor = time.Second
 	for {
 		for next != nil {
 			next = next.run()
