@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/maildeck-webhooks/maildeck/pkg/event"
 )
 
 // maxRepeats is how many events with one id can be found by it, the latest. Only a
@@ -19,6 +21,30 @@ func (x *Index) Find(application, id string) (sequences []uint64, err error) {
 		return nil
 	})
 	return sequences, err
+}
+
+// Knows reports of each draft whether Find has anything for its application and id. For many,
+// that is cheaper than asking Find.
+func (x *Index) Knows(drafts []event.Draft) (known []bool, err error) {
+	known = make([]bool, len(drafts))
+	keys, order := make([][]byte, len(drafts)), []int(nil)
+	for i, draft := range drafts {
+		if draft.ID != "" {
+			keys[i], order = idKey(draft.Application, draft.ID), append(order, i)
+		}
+	}
+	if order == nil {
+		return known, nil
+	}
+	slices.SortFunc(order, func(a, b int) int { return bytes.Compare(keys[a], keys[b]) })
+	return known, x.walking(false, func(w walk) error {
+		for _, i := range order {
+			if known[i] = w.keys.SeekPrefixGE(keys[i]); w.keys.Error() != nil { // The next seek would clear it.
+				return w.keys.Error()
+			}
+		}
+		return nil
+	})
 }
 
 // FindAnywhere returns every application's events with an id.

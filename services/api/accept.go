@@ -17,16 +17,18 @@ func (s *Service) accept(ctx context.Context, from tracing.Origin, drafts ...eve
 	span := s.Tracer.Publish(from, len(drafts))
 	defer func() { span.End(err) }()
 	traceparent := span.Traceparent()
+	repeats, err := s.areStored(drafts)
+	if err != nil {
+		return nil, err
+	}
 	accepted = make([]client.Accepted, len(drafts))
 	events, answerOf := make([]streams.NewEvent, 0, len(drafts)), make([]*client.Accepted, 0, len(drafts))
 	for i, draft := range drafts {
 		e := streams.NewEvent{Draft: draft, Unique: draft.ID == "", Traceparent: traceparent}
 		if e.Unique {
 			e.ID = ident.New(event.IDPrefix)
-		} else if accepted[i].Duplicate, err = s.isStored(draft); err != nil {
-			return nil, err
 		}
-		if accepted[i].ID = e.ID; !accepted[i].Duplicate {
+		if accepted[i] = (client.Accepted{ID: e.ID, Duplicate: repeats[i]}); !repeats[i] {
 			events, answerOf = append(events, e), append(answerOf, &accepted[i])
 		}
 	}
@@ -60,10 +62,17 @@ func (s *Service) appendEvents(ctx context.Context, events []streams.NewEvent) (
 	return s.Store.AppendEvents(ctx, events)
 }
 
-// isStored reports whether the index has an event with this one's application and id.
-func (s *Service) isStored(draft event.Draft) (bool, error) {
-	earlier, err := s.findEvents(caller{application: draft.Application}, draft.ID)
-	return len(earlier) > 0 && !s.Index.Expired(slices.Max(earlier)), err
+// areStored reports of each draft whether the index has an event with its application and id.
+func (s *Service) areStored(drafts []event.Draft) ([]bool, error) {
+	stored, err := s.Index.Knows(drafts)
+	for i, draft := range drafts {
+		if err == nil && stored[i] { // It may have been erased since, or have expired.
+			var earlier []uint64
+			earlier, err = s.findEvents(caller{application: draft.Application}, draft.ID)
+			stored[i] = len(earlier) > 0 && !s.Index.Expired(slices.Max(earlier))
+		}
+	}
+	return stored, err
 }
 
 // costs estimates the work that events make for fan-out and the signer, by

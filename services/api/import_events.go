@@ -77,14 +77,14 @@ func (s *Service) awaitIndex(ctx context.Context) error {
 
 // rehearse answers as store would, for events that have ids.
 func (s *Service) rehearse(drafts []event.Draft) ([]client.Accepted, error) {
+	stored, err := s.areStored(drafts)
+	if err != nil {
+		return nil, err
+	}
 	accepted, seen := make([]client.Accepted, len(drafts)), map[[2]string]bool{}
 	for i, draft := range drafts {
-		stored, err := s.isStored(draft)
-		if err != nil {
-			return nil, err
-		}
 		name := [2]string{draft.Application, draft.ID}
-		accepted[i], seen[name] = client.Accepted{ID: draft.ID, Duplicate: stored || seen[name]}, true
+		accepted[i], seen[name] = client.Accepted{ID: draft.ID, Duplicate: stored[i] || seen[name]}, true
 	}
 	return accepted, nil
 }
