@@ -30,20 +30,26 @@ func Tend(ctx context.Context) {
 	// What starting up left behind is handed back once.
 	quietChecks := releaseEvery*releases - 2
 	var before usage
+	var applied settings
 	clock.Every(ctx, checkEvery, func() {
-		now := measure()
-		percent, limit := quietPercent, int64(math.MaxInt64)
+		now, wanted := measure(), settings{quietPercent, math.MaxInt64}
 		if quietChecks++; before.allocated > 0 && now.allocated-before.allocated > busyFrom {
-			percent, limit = now.pace()
-			quietChecks = 0
+			wanted, quietChecks = now.pace(), 0
 		} else if quietChecks%releaseEvery == 0 && quietChecks <= releaseEvery*releases {
 			debug.FreeOSMemory()
 		}
-		if before = now; paces {
-			debug.SetGCPercent(percent)
-			debug.SetMemoryLimit(limit)
+		if before = now; paces && wanted != applied { // Each call stops the world.
+			debug.SetGCPercent(wanted.percent)
+			debug.SetMemoryLimit(wanted.limit)
+			applied = wanted
 		}
 	})
+}
+
+// settings are the collector's.
+type settings struct {
+	percent int
+	limit   int64
 }
 
 // usage is in bytes. The overhead is what Go holds beside the heap's objects and free pages.
@@ -65,8 +71,8 @@ func measure() usage {
 // rather than double. A small one gets more room, as each collection holds up a few webhooks.
 // The limit only backs up the percentage: a heap that rests on it keeps returning pages, and
 // faulting them in again.
-func (u usage) pace() (percent int, limit int64) {
-	const headroom, smallHeap, slack = 26 << 20, 280 << 20, 24 << 20
+func (u usage) pace() settings {
+	const headroom, smallHeap, slack, step = 26 << 20, 280 << 20, 24 << 20, 4 << 20
 	goal := max(u.live+u.live/16+u.scanned+headroom, smallHeap)
-	return int(min(busyPercent, 100*(goal-u.live)/max(u.live, 1))), int64(u.overhead + goal + slack)
+	return settings{int(min(busyPercent, 100*(goal-u.live)/max(u.live, 1))), int64(u.overhead+goal+slack) / step * step}
 }
