@@ -44,14 +44,26 @@ type ConfigReader interface {
 var errOvertaken = errors.New("a later snapshot has replaced what was being read")
 
 // ReadConfig brings a view up to every change that was stored before the call,
-// from the latest snapshot if the view is behind that. With no change, or one, it
-// costs one request.
+// from the latest snapshot if the view is behind that. With no change it costs one request.
 func (s *Store) ReadConfig(ctx context.Context, view ConfigReader) error {
+	if s.configEndsAt(ctx, view.Sequence()) {
+		return nil
+	}
 	for {
 		if err := s.readConfig(ctx, view); !errors.Is(err, errOvertaken) {
 			return err
 		}
 	}
+}
+
+// configEndsAt is on each webhook's path, so it asks by a direct get, which is quicker. It
+// reports false for a server outside the process, where a replica that is behind may answer that.
+func (s *Store) configEndsAt(ctx context.Context, sequence uint64) bool {
+	if s.opts.URL != "" {
+		return false
+	}
+	_, err := s.streams[configStream].GetMsg(ctx, sequence+1, jetstream.WithGetMsgSubject(">"))
+	return errors.Is(err, jetstream.ErrMsgNotFound)
 }
 
 func (s *Store) readConfig(ctx context.Context, view ConfigReader) error {

@@ -94,7 +94,7 @@ const formatKey = "maildeck.format"
 // it carries the format version.
 func layout(opts Options) []jetstream.StreamConfig {
 	configs := []jetstream.StreamConfig{
-		{Name: configStream, Subjects: []string{configSubject, snapshotSubject}, Metadata: map[string]string{formatKey: strconv.Itoa(FormatVersion)}},
+		{Name: configStream, Subjects: []string{configSubject, snapshotSubject}, AllowDirect: true, Metadata: map[string]string{formatKey: strconv.Itoa(FormatVersion)}},
 		{Name: eventsStream, Subjects: []string{eventsPrefix + ">"}, Duplicates: opts.DuplicateWindow},
 		{Name: routedStream, Subjects: []string{routedLiveSubject, routedWideSubject, routedBulkSubject, routedLateSubject, sealSubject(routedStream)}},
 		{Name: deliveriesStream, Subjects: []string{deliveriesPrefix + "*"}},
