@@ -39,6 +39,7 @@ func TestTheOperatorReadsButNotTheConfigurationAndChangesNothing(t *testing.T) {
 	assert.Equal(t, "fanout", must(events.Consumer(ctx, "fanout")).CachedInfo().Name)
 
 	for _, subject := range []string{
+		"$JS.API.DIRECT.GET.CONFIG", "$JS.API.DIRECT.GET.CONFIG.maildeck.config",
 		"$JS.API.STREAM.MSG.GET.CONFIG", "$JS.API.STREAM.PURGE.EVENTS", "$JS.API.STREAM.DELETE.DLQ", "$JS.API.STREAM.SNAPSHOT.CONFIG",
 		"$JS.API.CONSUMER.CREATE.CONFIG", "$JS.API.CONSUMER.MSG.NEXT.CONFIG.notices", "$JS.API.CONSUMER.DELETE.EVENTS.fanout",
 		"maildeck.events.acme.message.sent", "maildeck.calls.sign",
