@@ -75,6 +75,10 @@ const (
 	inboxPrefix     = "maildeck.inbox"
 )
 
+// Queues returns the streams of which a message that is consumed twice only makes a copy, which
+// delivery drops. EVENTS is not one: fan-out would route by the configuration of the second time.
+func Queues() []string { return []string{routedStream, deliveriesStream} }
+
 // EventSubject returns the subject that an event is published to.
 func EventSubject(application, eventType string) string {
 	return eventsPrefix + application + "." + eventType

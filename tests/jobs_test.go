@@ -104,6 +104,7 @@ func TestJobsSurviveRestartsAndCrashes(t *testing.T) {
 	a.do("PATCH /v1/endpoints/"+endpoint.ID, `{"eventTypes":["mailbox.*"]}`).is(200)
 	ids = append(ids, a.publish(count)...)
 	eventually(t, "they are passed over", func() bool { return a.status().Stages[0].Backlog == 0 })
+	a.restart() // That is saved. A crash within 100 ms could have them routed again, as subscribed then.
 	a.do("PATCH /v1/endpoints/"+endpoint.ID, `{"eventTypes":["*"]}`).is(200)
 	replay := must(a.api().ReplayDeadLetters(t.Context(), client.DeadLetterFilter{Since: time.Unix(0, 0)}))
 	backfill := must(a.api().BackfillEndpoint(t.Context(), endpoint.ID, client.Backfill{Since: since}))

@@ -15,17 +15,19 @@ const (
 	// seconds make memory grow with the rate. Much less would have it read files back at low rates.
 	cacheFor = 2 * time.Second
 	// saveWithin is how old a busy consumer's saved state may get. The server's own ten saves a
-	// second, of two syncs each, hold up the streams' syncs. What a crash makes it deliver again
-	// is dropped as a copy, and a clean stop saves everything.
+	// second, of two syncs each, hold up the streams' syncs. A clean stop saves everything.
 	saveWithin = time.Second
 )
 
-// Tune applies cacheFor and saveWithin to the streams and consumers that exist. The server exports
-// no way to set either. So this follows private fields, and tests hold them to the version in
-// go.mod. Where one is missing, the server keeps its own behaviour.
-func (s *Server) Tune() {
-	for _, store := range s.stores() {
+// Tune applies cacheFor to the streams that exist, and saveWithin to the consumers of the queues.
+// The server exports no way to set either. So this follows private fields, and tests hold them to
+// the version in go.mod. Where one is missing, the server keeps its own behaviour.
+func (s *Server) Tune(queues ...string) {
+	for name, store := range s.stores() {
 		withField(store, "fcfg", func(config *server.FileStoreConfig) { config.CacheExpire = cacheFor })
+		if !slices.Contains(queues, name) {
+			continue
+		}
 		for _, consumer := range slices.Collect(store.Consumers()) {
 			var closed chan struct{}
 			withField(consumer, "qch", func(quit *chan struct{}) { closed = *quit })
@@ -60,19 +62,19 @@ func throttled(save, closed chan struct{}) chan struct{} {
 	return changed
 }
 
-func (s *Server) stores() (stores []server.StreamStore) {
+func (s *Server) stores() map[string]server.StreamStore {
 	var jetStream any
-	var streams []any
+	streams, stores := map[string]any{}, map[string]server.StreamStore{}
 	withValue(s.account, "js", func(field reflect.Value) { jetStream = field.Interface() })
 	withValue(jetStream, "streams", func(byName reflect.Value) {
-		for _, stream := range byName.Seq2() {
-			streams = append(streams, stream.Interface())
+		for name, stream := range byName.Seq2() {
+			streams[name.String()] = stream.Interface()
 		}
 	})
-	for _, stream := range streams {
+	for name, stream := range streams {
 		withField(stream, "store", func(store *server.StreamStore) {
 			if *store != nil {
-				stores = append(stores, *store)
+				stores[name] = *store
 			}
 		})
 	}

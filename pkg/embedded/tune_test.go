@@ -34,8 +34,11 @@ func TestTuningReachesEachStreamAndConsumer(t *testing.T) {
 			}
 			expiries, own := settings()
 			assert.Equal(t, []time.Duration{10 * time.Second, 10 * time.Second}, expiries, start)
-			s.Tune()
-			expiries, saves := settings()
+			s.Tune("MEMORY")
+			_, saves := settings()
+			assert.Equal(t, own, saves, "it was not named")
+			s.Tune("FILES")
+			expiries, saves = settings()
 			assert.Equal(t, []time.Duration{cacheFor, cacheFor}, expiries, start)
 			require.Len(t, saves, 1)
 			assert.NotEqual(t, own, saves, start)
@@ -50,7 +53,7 @@ func TestACleanStopSavesWhatATunedConsumerAcknowledged(t *testing.T) {
 			reader, err := events.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{Durable: "reader"})
 			require.NoError(t, err)
 			require.Equal(t, start*5, reader.CachedInfo().AckFloor.Stream)
-			s.Tune()
+			s.Tune("EVENTS")
 			for range 5 {
 				_, err := js.Publish(ctx, "e", nil)
 				require.NoError(t, err)

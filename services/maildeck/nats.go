@@ -82,7 +82,7 @@ func (n *node) openStore(ctx context.Context) (err error) {
 	if n.embedded == nil {
 		n.warnUnlessSynced(ctx)
 	} else {
-		n.embedded.Tune()
+		n.embedded.Tune(streams.Queues()...)
 	}
 	return n.store.Insist(ctx, "read the configuration", func() (err error) {
 		n.registry, err = registry.Load(ctx, n.store)
