@@ -23,10 +23,9 @@ func (x *Index) Find(application, id string) (sequences []uint64, err error) {
 	return sequences, err
 }
 
-// Knows reports of each draft whether Find has anything for its application and id. For many,
-// that is cheaper than asking Find.
-func (x *Index) Knows(drafts []event.Draft) (known []bool, err error) {
-	known = make([]bool, len(drafts))
+// FindEach is Find for each draft's application and id, and cheaper for many.
+func (x *Index) FindEach(drafts []event.Draft) ([][]uint64, error) {
+	found := make([][]uint64, len(drafts))
 	keys, order := make([][]byte, len(drafts)), []int(nil)
 	for i, draft := range drafts {
 		if draft.ID != "" {
@@ -34,13 +33,16 @@ func (x *Index) Knows(drafts []event.Draft) (known []bool, err error) {
 		}
 	}
 	if order == nil {
-		return known, nil
+		return found, nil
 	}
 	slices.SortFunc(order, func(a, b int) int { return bytes.Compare(keys[a], keys[b]) })
-	return known, x.walking(false, func(w walk) error {
+	return found, x.walking(false, func(w walk) error {
 		for _, i := range order {
-			if known[i] = w.keys.SeekPrefixGE(keys[i]); w.keys.Error() != nil { // The next seek would clear it.
-				return w.keys.Error()
+			if w.keys.SeekPrefixGE(keys[i]) {
+				found[i] = appendSequences(nil, w.keys.Value())
+			}
+			if err := w.keys.Error(); err != nil { // The next seek would clear it.
+				return err
 			}
 		}
 		return nil

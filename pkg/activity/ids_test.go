@@ -11,7 +11,7 @@ import (
 	"github.com/maildeck-webhooks/maildeck/tests/seeded"
 )
 
-func TestKnowsExactlyTheIDsOfEachApplication(t *testing.T) {
+func TestFindsExactlyTheIDsOfEachApplication(t *testing.T) {
 	drafts := rapid.SliceOf(rapid.Custom(func(t *rapid.T) event.Draft {
 		return event.Draft{Application: rapid.StringMatching("[ab]").Draw(t, "application"), ID: rapid.StringMatching("[a-h]?").Draw(t, "id")}
 	}))
@@ -28,10 +28,15 @@ func TestKnowsExactlyTheIDsOfEachApplication(t *testing.T) {
 			}
 		}
 		asked := drafts.Draw(t, "asked")
-		known, err := x.Knows(asked)
+		found, err := x.FindEach(asked)
 		require.NoError(t, err)
 		for i, d := range asked {
-			require.Equal(t, indexed[[2]string{d.Application, d.ID}], known[i], "%+v", d)
+			require.Equal(t, indexed[[2]string{d.Application, d.ID}], len(found[i]) > 0, "%+v", d)
+			if d.ID != "" {
+				each, err := x.Find(d.Application, d.ID)
+				require.NoError(t, err)
+				require.Equal(t, each, found[i])
+			}
 		}
 	})
 }

@@ -64,15 +64,16 @@ func (s *Service) appendEvents(ctx context.Context, events []streams.NewEvent) (
 
 // areStored reports of each draft whether the index has an event with its application and id.
 func (s *Service) areStored(drafts []event.Draft) ([]bool, error) {
-	stored, err := s.Index.Knows(drafts)
-	for i, draft := range drafts {
-		if err == nil && stored[i] { // It may have been erased since, or have expired.
-			var earlier []uint64
-			earlier, err = s.findEvents(caller{application: draft.Application}, draft.ID)
-			stored[i] = len(earlier) > 0 && !s.Index.Expired(slices.Max(earlier))
-		}
+	found, err := s.Index.FindEach(drafts)
+	if err != nil {
+		return nil, err
 	}
-	return stored, err
+	stored := make([]bool, len(drafts))
+	for i, sequences := range found {
+		earlier := slices.DeleteFunc(sequences, func(sequence uint64) bool { return !s.isEvent(drafts[i].Application, sequence) })
+		stored[i] = len(earlier) > 0 && !s.Index.Expired(slices.Max(earlier))
+	}
+	return stored, nil
 }
 
 // costs estimates the work that events make for fan-out and the signer, by

@@ -44,7 +44,7 @@ func (s *Service) getEvent(ctx context.Context, c caller, in *byID) (prewritten[
 func (s *Service) findEvents(c caller, id string) ([]uint64, error) {
 	sequences, id := []uint64{}, strings.TrimSpace(id)
 	keep := func(application string, sequence uint64) {
-		if s.Registry.OwnerOfEvent(application, sequence) != nil && !s.Registry.Erased(sequence) && s.hadType(sequence) {
+		if s.isEvent(application, sequence) {
 			sequences = append(sequences, sequence)
 		}
 	}
@@ -60,6 +60,11 @@ func (s *Service) findEvents(c caller, id string) ([]uint64, error) {
 		keep(c.application, sequence)
 	}
 	return sequences, err
+}
+
+// isEvent reports whether what the index has at a sequence counts as an event of the application.
+func (s *Service) isEvent(application string, sequence uint64) bool {
+	return s.Registry.OwnerOfEvent(application, sequence) != nil && !s.Registry.Erased(sequence) && s.hadType(sequence)
 }
 
 // readEvent returns nil unless the sequence holds a valid event of an application
